@@ -1,0 +1,69 @@
+use std::collections::BTreeSet;
+use std::fmt;
+
+/// Above the kernel's own limit, so that a damaged range cannot exhaust memory.
+const MAX_CPUS: u32 = 1 << 16;
+
+/// A set of logical CPUs. It prints as the kernel lists one: `0-55,112-167`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CpuSet(BTreeSet<u32>);
+
+impl CpuSet {
+    pub(crate) fn from_list(text: &str) -> Option<Self> {
+        let mut cpus = BTreeSet::new();
+        for range in text.split(',').filter(|range| !range.is_empty()) {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let last = last.parse().ok().filter(|&last| last < MAX_CPUS)?;
+            cpus.extend(first.parse::<u32>().ok()?..=last);
+        }
+        Some(Self(cpus))
+    }
+
+    /// Reads comma-separated hexadecimal words of 32 bits, the highest first.
+    pub(crate) fn from_mask(text: &str) -> Option<Self> {
+        let mut cpus = BTreeSet::new();
+        for (word, base) in text.rsplit(',').zip((0..MAX_CPUS).step_by(32)) {
+            let bits = u32::from_str_radix(word, 16).ok()?;
+            cpus.extend((0..32).filter(|bit| bits >> bit & 1 == 1).map(|bit| base + bit));
+        }
+        Some(Self(cpus))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn is_subset(&self, other: &Self) -> bool {
+        self.0.is_subset(&other.0)
+    }
+}
+
+impl fmt::Display for CpuSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cpus: Vec<u32> = self.0.iter().copied().collect();
+        for (position, run) in cpus.chunk_by(|a, b| a + 1 == *b).enumerate() {
+            write!(f, "{}{}", if position == 0 { "" } else { "," }, run[0])?;
+            if let [_, .., last] = run {
+                write!(f, "-{last}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_and_lists_agree() {
+        let set = CpuSet::from_mask("1,0000010f").unwrap();
+        assert_eq!(set.to_string(), "0-3,8,32");
+        assert_eq!(CpuSet::from_list("0-3,8,32"), Some(set));
+    }
+
+    #[test]
+    fn refuses_an_absurd_range() {
+        assert_eq!(CpuSet::from_list("0-4000000000"), None);
+    }
+}

@@ -1,0 +1,124 @@
+//! NVML, loaded at run time. Raw calls fill in what `nvml-wrapper` lacks or gets wrong.
+#![allow(unsafe_code)]
+
+use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::{Device, Nvml};
+use nvml_wrapper_sys::bindings::field_id::{
+    NVML_FI_DEV_C2C_LINK_COUNT, NVML_FI_DEV_C2C_LINK_GET_MAX_BW, NVML_FI_DEV_C2C_LINK_GET_STATUS,
+    NVML_FI_DEV_NVLINK_GET_STATE,
+};
+use nvml_wrapper_sys::bindings::{
+    NVML_NVLINK_MAX_LINKS, nvmlFieldValue_t, nvmlGpuFabricInfo_t, nvmlMemory_t,
+};
+
+use super::{C2c, DriverFailure, DriverReport, Fabric, NvLink, NvLinkPeer, ReportedGpu};
+
+const SUCCESS: u32 = 0;
+const MAX_C2C_LINKS: u32 = 64;
+
+pub fn query() -> Result<DriverReport, DriverFailure> {
+    let nvml = Nvml::init().map_err(failure)?;
+    let count = nvml.device_count().map_err(failure)?;
+    Ok(DriverReport {
+        driver_version: nvml.sys_driver_version().ok(),
+        cuda_driver_version: nvml.sys_cuda_driver_version().ok().and_then(|v| v.try_into().ok()),
+        // A GPU that has fallen off the bus, or that a cgroup hides, costs only itself.
+        gpus: (0..count)
+            .filter_map(|index| gpu(&nvml.device_by_index(index).ok()?, index))
+            .collect(),
+        ..DriverReport::default()
+    })
+}
+
+fn failure(error: NvmlError) -> DriverFailure {
+    match error {
+        NvmlError::LibloadingError(_) => DriverFailure::NoLibrary,
+        other => DriverFailure::Failed(other.to_string()),
+    }
+}
+
+fn gpu(device: &Device, index: u32) -> Option<ReportedGpu> {
+    let capability = device.cuda_compute_capability().ok();
+    Some(ReportedGpu {
+        index,
+        name: device.name().ok(),
+        uuid: device.uuid().ok(),
+        pci_bus_id: device.pci_info().ok()?.bus_id.parse().ok()?,
+        compute_capability: capability.map(|c| (c.major.unsigned_abs(), c.minor.unsigned_abs())),
+        memory_bytes: memory_bytes(device),
+        bar1_bytes: device.bar1_memory_info().ok().map(|bar| bar.total),
+        gdr_supported: None,
+        dmabuf_supported: None,
+        cuda_index: None,
+        nvlinks: Some((0..NVML_NVLINK_MAX_LINKS).filter_map(|link| nvlink(device, link)).collect()),
+        c2c: c2c(device),
+        fabric: fabric(device),
+    })
+}
+
+/// The wrapper knows only the second version of this call, which drivers before 510 lack.
+fn memory_bytes(device: &Device) -> Option<u64> {
+    let call = device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
+    let mut memory = nvmlMemory_t { total: 0, free: 0, used: 0 };
+    // SAFETY: the handle lives as long as `device`, and `memory` is the structure NVML fills.
+    (unsafe { call(device.handle(), &mut memory) } == SUCCESS).then_some(memory.total)
+}
+
+fn nvlink(device: &Device, link: u32) -> Option<NvLink> {
+    let wrapper = device.link_wrapper_for(link);
+    // From Hopper on NCCL reads the field, and the older call may be unsupported.
+    let by_field = field(device, NVML_FI_DEV_NVLINK_GET_STATE, link).map(|state| state == 1);
+    Some(NvLink {
+        link,
+        active: by_field.or_else(|| wrapper.is_active().ok())?,
+        remote_pci_bus_id: wrapper.remote_pci_info().ok().map(|remote| remote.bus_id),
+        remote_type: remote_type(device, link).unwrap_or_default(),
+    })
+}
+
+/// The wrapper's version of this call always answers "unknown".
+fn remote_type(device: &Device, link: u32) -> Option<NvLinkPeer> {
+    let call = device.nvml().lib().nvmlDeviceGetNvLinkRemoteDeviceType.as_ref().ok()?;
+    let mut kind = u32::MAX;
+    // SAFETY: the handle lives as long as `device`, and NVML writes one enumerator to `kind`.
+    let status = unsafe { call(device.handle(), link, &mut kind) };
+    let kinds = [NvLinkPeer::Gpu, NvLinkPeer::Cpu, NvLinkPeer::Switch];
+    kinds.get(kind as usize).copied().filter(|_| status == SUCCESS)
+}
+
+/// A field whose value is an `unsigned int`. The wrapper cannot name the link to ask about.
+fn field(device: &Device, id: u32, scope: u32) -> Option<u32> {
+    let call = device.nvml().lib().nvmlDeviceGetFieldValues.as_ref().ok()?;
+    // SAFETY: the structure is plain numbers, for which zero is valid; NVML fills the one entry
+    // that it is told of; and every member of the union is a number too.
+    unsafe {
+        let mut value = nvmlFieldValue_t { fieldId: id, scopeId: scope, ..std::mem::zeroed() };
+        let answered = call(device.handle(), 1, &mut value) == SUCCESS;
+        (answered && value.nvmlReturn == SUCCESS).then_some(value.value.uiVal)
+    }
+}
+
+fn c2c(device: &Device) -> Option<C2c> {
+    let count = field(device, NVML_FI_DEV_C2C_LINK_COUNT, 0)?.min(MAX_C2C_LINKS);
+    let rates: Vec<u32> = (0..count)
+        .filter(|link| field(device, NVML_FI_DEV_C2C_LINK_GET_STATUS, *link) == Some(1))
+        .filter_map(|link| field(device, NVML_FI_DEV_C2C_LINK_GET_MAX_BW, link))
+        .collect();
+    Some(C2c { links: rates.len() as u32, link_mbps: *rates.last()? })
+}
+
+fn fabric(device: &Device) -> Option<Fabric> {
+    let call = device.nvml().lib().nvmlDeviceGetGpuFabricInfo.as_ref().ok()?;
+    let mut info = nvmlGpuFabricInfo_t { clusterUuid: [0; 16], status: 0, cliqueId: 0, state: 0 };
+    // SAFETY: the handle lives as long as `device`, and `info` is the structure NVML fills.
+    if unsafe { call(device.handle(), &mut info) } != SUCCESS {
+        return None;
+    }
+    match (info.state, info.status) {
+        (1, _) => Some(Fabric::NotStarted),
+        (2, _) => Some(Fabric::InProgress),
+        (3, SUCCESS) => Some(Fabric::Ready),
+        (3, _) => Some(Fabric::Failed),
+        _ => None,
+    }
+}

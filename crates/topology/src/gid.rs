@@ -1,0 +1,96 @@
+//! A port's table of addresses.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+
+use crate::source::Dir;
+use crate::{Fact, Unknown};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GidKind {
+    /// Also what the kernel calls a native InfiniBand or iWARP address.
+    RoceV1,
+    RoceV2,
+}
+
+/// One occupied slot.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Gid {
+    pub index: u32,
+    pub value: Ipv6Addr,
+    /// Unreadable for an address of another network namespace.
+    pub kind: Fact<GidKind>,
+    pub interface: Option<String>,
+}
+
+impl Gid {
+    /// The IP address that it stands for.
+    pub fn address(&self) -> IpAddr {
+        self.value.to_canonical()
+    }
+
+    pub fn is_link_local(&self) -> bool {
+        self.value.segments()[..4] == [0xfe80, 0, 0, 0]
+    }
+}
+
+impl fmt::Display for Gid {
+    /// As sysfs spells it, with every digit.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.value.segments().map(|group| format!("{group:04x}")).join(":"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct GidTable {
+    /// How many slots it has, empty ones included.
+    pub slots: u32,
+    pub entries: Vec<Gid>,
+    /// Slots that could not be read, and so may or may not be empty.
+    pub unreadable: Vec<u32>,
+}
+
+impl GidTable {
+    pub fn get(&self, index: u32) -> Option<&Gid> {
+        self.entries.iter().find(|gid| gid.index == index)
+    }
+
+    /// Scans past holes, and asks for the attributes of occupied slots only.
+    pub(crate) fn read(port: &Dir) -> Fact<Self> {
+        let dir = port.dir("gids")?;
+        let indexes = dir.numbered("")?;
+        let last = *indexes.last().ok_or(Unknown::Absent)?;
+        let mut table = Self { slots: last.saturating_add(1), entries: vec![], unreadable: vec![] };
+        for index in indexes {
+            let name = index.to_string();
+            match dir.parse::<Ipv6Addr>(&name) {
+                Ok(value) if !is_empty(value) => table.entries.push(read_slot(port, index, value)),
+                // The last slot stays in a capture, to give the table its length.
+                Ok(_) if index != last => dir.forget(&name),
+                Ok(_) => {}
+                Err(why) => {
+                    dir.visit(&name);
+                    table.unreadable.extend((why != Unknown::Unsupported).then_some(index));
+                }
+            }
+        }
+        Ok(table)
+    }
+}
+
+/// An unused InfiniBand slot keeps its subnet prefix.
+fn is_empty(value: Ipv6Addr) -> bool {
+    matches!(value.segments(), [0 | 0xfe80 | 0xfec0, 0, 0, _, 0, 0, 0, 0])
+}
+
+fn read_slot(port: &Dir, index: u32, value: Ipv6Addr) -> Gid {
+    let kind =
+        port.label(&format!("gid_attrs/types/{index}")).and_then(|text| match text.as_str() {
+            "IB/RoCE v1" | "RoCE v1" => Ok(GidKind::RoceV1),
+            "RoCE v2" => Ok(GidKind::RoceV2),
+            _ => Err(Unknown::Malformed),
+        });
+    Gid { index, value, kind, interface: port.label(&format!("gid_attrs/ndevs/{index}")).ok() }
+}

@@ -1,0 +1,81 @@
+//! What a machine knows that is not in a file.
+
+use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions};
+use std::net::IpAddr;
+
+use nix::ifaddrs::{InterfaceAddress, getifaddrs};
+use nix::net::if_::InterfaceFlags;
+use nix::sys::socket::SockaddrStorage;
+use nix::sys::statvfs::statvfs;
+use serde::{Deserialize, Serialize};
+
+use crate::{Source, Unknown, netlink};
+
+pub(crate) const DOCUMENT: &str = "host.json";
+
+/// An IP address of an interface.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Address {
+    pub interface: String,
+    pub address: IpAddr,
+    pub prefix_length: u32,
+    pub running: bool,
+}
+
+/// The kernel's answers to system calls. `None` is "not recorded".
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Host {
+    /// In the order of `getifaddrs`, which is the order in which NCCL tries them.
+    pub addresses: Option<Vec<Address>>,
+    pub shm_bytes: Option<u64>,
+    /// Each RDMA device's index in the kernel.
+    pub(crate) rdma_indexes: Option<BTreeMap<String, u32>>,
+    /// The nodes in `/dev/infiniband` that exist and did not open.
+    pub(crate) uverbs_refused: BTreeMap<String, Unknown>,
+}
+
+impl Host {
+    /// Asks this machine's kernel, and adds the answers to `source`.
+    pub fn query_into(source: &mut Source) {
+        // Without RDMA devices the netlink request would only make the kernel load a module.
+        let has_rdma = source.list(crate::hca::CLASS).is_ok_and(|names| !names.is_empty());
+        let host = Self {
+            addresses: getifaddrs().ok().map(|all| all.filter_map(address).collect()),
+            shm_bytes: statvfs("/dev/shm").ok().map(|fs| fs.blocks() * fs.fragment_size()),
+            rdma_indexes: has_rdma.then(netlink::rdma_indexes).flatten(),
+            uverbs_refused: uverbs_refused(),
+        };
+        source.provide(DOCUMENT, &host);
+    }
+}
+
+fn address(entry: InterfaceAddress) -> Option<Address> {
+    fn ip(socket: SockaddrStorage) -> Option<IpAddr> {
+        let v4 = socket.as_sockaddr_in().map(|socket| socket.ip().into());
+        v4.or_else(|| Some(socket.as_sockaddr_in6()?.ip().into()))
+    }
+    Some(Address {
+        address: ip(entry.address?)?,
+        prefix_length: match entry.netmask.and_then(ip) {
+            Some(IpAddr::V4(mask)) => mask.to_bits().count_ones(),
+            Some(IpAddr::V6(mask)) => mask.to_bits().count_ones(),
+            None => 0,
+        },
+        running: entry.flags.contains(InterfaceFlags::IFF_RUNNING),
+        interface: entry.interface_name,
+    })
+}
+
+/// A device cgroup refuses a node whatever its mode, so only opening it tells.
+fn uverbs_refused() -> BTreeMap<String, Unknown> {
+    let nodes = fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();
+    let refusal = |node: fs::DirEntry| {
+        let name = node.file_name().into_string().ok().filter(|name| name.starts_with("uverbs"))?;
+        Some((name, OpenOptions::new().read(true).write(true).open(node.path()).err()?.into()))
+    };
+    nodes.filter_map(refusal).collect()
+}

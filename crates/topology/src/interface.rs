@@ -1,0 +1,50 @@
+//! Network interfaces.
+
+use crate::source::Dir;
+use crate::{Fact, Source};
+
+const IFF_UP: u32 = 1;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Interface {
+    pub name: String,
+    pub index: Fact<u32>,
+    pub mtu: Fact<u32>,
+    /// Whether it is up and has a carrier.
+    pub running: Fact<bool>,
+    /// The bond or bridge that it belongs to.
+    pub master: Option<String>,
+}
+
+impl Interface {
+    fn read(name: String, dir: &Dir) -> Self {
+        let up = dir.hex::<u32>("flags").map_or(true, |flags| flags & IFF_UP != 0);
+        // Loopback and tunnels never learn their state, and run all the same.
+        let carries = dir.text("operstate").map(|state| state == "up" || state == "unknown");
+        Self {
+            name,
+            index: dir.parse("ifindex"),
+            mtu: dir.parse("mtu"),
+            running: carries.map(|carries| carries && up),
+            master: dir.link_name("master").ok(),
+        }
+    }
+}
+
+/// Every interface's directory.
+pub(crate) fn directories(source: &Source) -> impl Iterator<Item = (String, Dir<'_>)> {
+    source
+        .root()
+        .children("sys/class/net")
+        .into_iter()
+        .filter(|(name, _)| name != "bonding_masters")
+}
+
+/// In the kernel's order.
+pub(crate) fn read_all(source: &Source) -> Vec<Interface> {
+    let mut all: Vec<_> =
+        directories(source).map(|(name, dir)| Interface::read(name, &dir)).collect();
+    all.sort_by_key(|interface| interface.index.unwrap_or(u32::MAX));
+    all
+}

@@ -1,0 +1,40 @@
+//! What a machine is: its PCIe tree, NUMA nodes, RDMA devices, interfaces and GPUs.
+//!
+//! Open a [`Source`], then read a [`Node`] from it. A live machine and a capture of it go through
+//! the same code, so they give the same node.
+
+mod bus_id;
+mod capture;
+mod cpu_set;
+mod distance;
+mod driver;
+mod fact;
+mod gid;
+mod gpu;
+mod hca;
+mod host;
+mod interface;
+mod netlink;
+mod node;
+mod pci;
+mod source;
+mod system;
+mod xml;
+mod xml_node;
+
+pub use bus_id::BusId;
+pub use capture::{Capture, Redaction};
+pub use cpu_set::CpuSet;
+pub use distance::Distance;
+pub use driver::{C2c, DriverFailure, DriverReport, Fabric, NvLink, NvLinkPeer};
+pub use fact::{Fact, Unknown};
+pub use gid::{Gid, GidKind, GidTable};
+pub use gpu::{Gpu, GpuDriver, GpuVendor};
+pub use hca::{Access, Hca, LinkLayer, Port, PortState, Rate, natural_order};
+pub use host::{Address, Host};
+pub use interface::Interface;
+pub use node::Node;
+pub use pci::{Link, PciDevice};
+pub use source::{OpenError, Source};
+pub use system::{Cpu, CpuArch, NumaNode, PeerMemory};
+pub use xml::{Element, TopologyFile, XmlError};

@@ -1,0 +1,127 @@
+use std::collections::BTreeMap;
+
+use crate::pci::PciReader;
+use crate::source::TOPOLOGY_XML;
+use crate::{
+    BusId, Cpu, CpuSet, Fact, GidTable, Gpu, GpuDriver, Hca, Host, Interface, NumaNode, PciDevice,
+    PeerMemory, Source, TopologyFile, gpu, hca, host, interface, xml_node,
+};
+
+/// One machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Node {
+    pub hostname: Fact<String>,
+    pub product: Fact<String>,
+    pub kernel: Fact<String>,
+    pub cpu: Cpu,
+    pub numa_nodes: Vec<NumaNode>,
+    /// GPUs, network adapters, and the bridges above them.
+    pub pci: BTreeMap<BusId, PciDevice>,
+    pub driver: GpuDriver,
+    pub gpus: Vec<Gpu>,
+    /// NVIDIA GPUs on the bus that NVML does not list: hidden from this container, or broken.
+    pub unlisted_gpus: Vec<BusId>,
+    /// In the natural order of their names.
+    pub hcas: Vec<Hca>,
+    pub peer_memory: Fact<Vec<PeerMemory>>,
+    pub host: Fact<Host>,
+    /// Filled by [`Self::read_interfaces`].
+    pub interfaces: Vec<Interface>,
+    /// The topology file, if that is all that is known of this node.
+    pub described_by: Option<TopologyFile>,
+}
+
+impl Node {
+    /// Reads the inventory. What cannot be read is unknown; nothing here fails.
+    pub fn read(source: &Source) -> Self {
+        if source.dir("sys").is_err()
+            && let Ok(Ok(file)) = source.read(TOPOLOGY_XML).map(|xml| TopologyFile::parse(&xml))
+        {
+            return xml_node::describe(file);
+        }
+        let root = source.root();
+        let host = source.document::<Host>(host::DOCUMENT);
+        let numa_nodes = NumaNode::read_all(source);
+        let mut pci = PciReader::scan(source, &numa_nodes);
+        let gpus = gpu::read_all(source, &mut pci);
+        let hcas = hca::read_all(source, host.as_ref().ok(), &mut pci);
+        Self {
+            hostname: root.label("proc/sys/kernel/hostname"),
+            product: root.label("sys/devices/virtual/dmi/id/product_name"),
+            kernel: root.label("proc/sys/kernel/osrelease"),
+            cpu: Cpu::read(source),
+            pci: pci.devices,
+            numa_nodes,
+            driver: gpus.driver,
+            gpus: gpus.listed,
+            unlisted_gpus: gpus.unlisted,
+            hcas,
+            peer_memory: PeerMemory::read_all(source),
+            host,
+            interfaces: Vec::new(),
+            described_by: None,
+        }
+    }
+
+    /// Reads the GID tables of the wanted devices. With many VFs they are most of sysfs.
+    pub fn read_gids(&mut self, source: &Source, wanted: impl Fn(&Hca) -> bool) {
+        for hca in self.hcas.iter_mut().filter(|hca| wanted(hca)) {
+            for port in hca.ports.iter_mut().filter(|port| port.gids.is_err()) {
+                let dir = source.dir(&format!("{}/{}/ports/{}", hca::CLASS, hca.name, port.number));
+                port.gids = dir.and_then(|dir| GidTable::read(&dir));
+            }
+        }
+    }
+
+    pub fn read_interfaces(&mut self, source: &Source) {
+        self.interfaces = interface::read_all(source);
+    }
+
+    pub fn hca(&self, name: &str) -> Option<&Hca> {
+        self.hcas.iter().find(|hca| hca.name == name)
+    }
+
+    /// The PCI function that carries a device's traffic.
+    pub fn function_of(&self, hca: &Hca) -> Option<&PciDevice> {
+        self.pci.get(&hca.bus_id?)
+    }
+
+    /// The bridges above a function, nearest first.
+    pub fn bridges_above(&self, id: BusId) -> impl Iterator<Item = &PciDevice> {
+        let parent = |device: &&PciDevice| self.pci.get(&device.parent?);
+        std::iter::successors(self.pci.get(&id), parent).skip(1)
+    }
+
+    /// The switches above a function, nearest first, each as its upstream port.
+    pub fn switches_above(&self, id: BusId) -> impl Iterator<Item = &PciDevice> {
+        // sysfs has a downstream port below each upstream one. A topology file has none.
+        let ports = usize::from(self.described_by.is_none());
+        self.bridges_above(id).skip(ports).step_by(ports + 1)
+    }
+
+    /// A function's NUMA node, if the firmware names one or the machine has only one.
+    pub fn numa_node_of(&self, id: BusId) -> Option<u32> {
+        let named = self.pci.get(&id)?.numa_node.ok().and_then(|node| node.try_into().ok());
+        named.or(match self.numa_nodes.as_slice() {
+            [only] => Some(only.id),
+            _ => None,
+        })
+    }
+
+    pub fn cpus_near(&self, id: BusId) -> Option<&CpuSet> {
+        let number = self.numa_node_of(id)?;
+        self.numa_nodes.iter().find(|node| node.id == number)?.cpus.as_ref().ok()
+    }
+
+    /// Adapters that could do RDMA and have no RDMA device, as when their driver is not loaded.
+    pub fn adapters_without_rdma(&self) -> impl Iterator<Item = &PciDevice> {
+        // A bond leaves one RDMA device for all the functions of its card.
+        let served: Vec<BusId> = self.hcas.iter().filter_map(|hca| hca.bus_id).collect();
+        self.pci.values().filter(move |device| {
+            device.physfn.is_none()
+                && device.is_rdma_capable()
+                && !served.iter().any(|id| id.same_slot(device.bus_id))
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! A node on disk, or the live root.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, open, openat, readlinkat};
+use nix::sys::stat::Mode;
+
+use super::Store;
+use crate::Fact;
+
+/// Non-blocking, so that a FIFO in place of an attribute cannot stop the scan.
+const READ: OFlag = OFlag::O_RDONLY
+    .union(OFlag::O_CLOEXEC)
+    .union(OFlag::O_NOFOLLOW)
+    .union(OFlag::O_NONBLOCK)
+    .union(OFlag::O_NOCTTY);
+const PAGE: usize = 4096;
+
+pub struct Directory(OwnedFd);
+
+impl Directory {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(open(path, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?))
+    }
+}
+
+impl Store for Directory {
+    fn link(&self, path: &str) -> Fact<Option<String>> {
+        match readlinkat(&self.0, path) {
+            Ok(target) => Ok(Some(target.to_string_lossy().into_owned())),
+            Err(Errno::EINVAL) => Ok(None),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    fn read(&self, path: &str, limit: usize) -> Fact<Option<Vec<u8>>> {
+        let file = match openat(&self.0, path, READ, Mode::empty()) {
+            Err(Errno::ELOOP) => return Ok(None),
+            opened => File::from(opened?),
+        };
+        let mut content = Vec::with_capacity(PAGE.min(limit));
+        file.take(limit as u64).read_to_end(&mut content)?;
+        Ok(Some(content))
+    }
+
+    fn list(&self, path: &str) -> Fact<Vec<String>> {
+        let path = if path.is_empty() { "." } else { path };
+        let flags = READ | OFlag::O_DIRECTORY;
+        let mut names = Vec::new();
+        for entry in nix::dir::Dir::openat(&self.0, path, flags, Mode::empty())? {
+            names.push(entry?.file_name().to_string_lossy().into_owned());
+        }
+        names.retain(|name| name != "." && name != "..");
+        Ok(names)
+    }
+}

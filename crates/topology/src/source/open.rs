@@ -1,0 +1,158 @@
+//! Works out what kind of node a path or a stream holds.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use flate2::bufread::MultiGzDecoder;
+
+use super::directory::Directory;
+use super::memory::{Entry, Tree};
+use super::{MAX_FILE_BYTES, Source, Store, TOPOLOGY_XML, archive};
+use crate::capture::{FORMAT, MANIFEST, Manifest};
+use crate::{TopologyFile, XmlError, driver};
+
+const BLOCK: u64 = 512;
+const BUFFER: usize = 64 << 10;
+
+/// A node that could not be opened: one line with its name and the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{name}: {cause}")]
+pub struct OpenError {
+    name: String,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Cause {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("the file is empty")]
+    Empty,
+    #[error("not a capture (.tar.gz), a node's directory or an NCCL topology XML")]
+    Foreign,
+    #[error("not a node: it holds no sys/devices, sys/bus, sys/class or nvml.json")]
+    NoNode,
+    #[error("the archive is cut short")]
+    CutShort,
+    #[error("the archive is damaged")]
+    Damaged,
+    #[error("the archive has an entry outside itself: {0}")]
+    Escapes(String),
+    #[error("over the limit of {0}")]
+    PastLimit(&'static str),
+    #[error("its {MANIFEST} is damaged")]
+    Manifest,
+    #[error("a capture of format {0}; this fabdoctor reads up to format {FORMAT}, so upgrade it")]
+    TooNew(u64),
+    #[error("{0}")]
+    Xml(#[from] XmlError),
+}
+
+impl Source {
+    /// This machine.
+    pub fn live() -> Result<Self, OpenError> {
+        let root = Directory::open(Path::new("/")).map_err(|error| named("/", error.into()))?;
+        Ok(Self::new(root, true, Manifest::default()))
+    }
+
+    /// A directory, a tar archive (plain or gzip) or an NCCL topology XML.
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let opened = if path.is_dir() {
+            Directory::open(path).map_err(Cause::from).and_then(from_store)
+        } else {
+            File::open(path).map_err(Cause::from).and_then(from_stream)
+        };
+        opened.map_err(|cause| named(&path.display().to_string(), cause))
+    }
+
+    /// An archive or XML from a stream, which errors call `name`.
+    pub fn from_reader(name: &str, input: impl Read) -> Result<Self, OpenError> {
+        from_stream(input).map_err(|cause| named(name, cause))
+    }
+
+    /// Labels this node, and any capture of it, as the simulated demo.
+    pub fn mark_demo(&mut self) {
+        self.manifest.demo = true;
+    }
+}
+
+fn named(name: &str, cause: Cause) -> OpenError {
+    OpenError { name: name.to_owned(), cause }
+}
+
+/// The first block of a stream, and the whole stream again.
+fn peek(mut input: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut start = Vec::new();
+    input.by_ref().take(BLOCK).read_to_end(&mut start)?;
+    Ok((start.clone(), io::Cursor::new(start).chain(input)))
+}
+
+fn from_stream(input: impl Read) -> Result<Source, Cause> {
+    let (start, input) = peek(input)?;
+    if start.is_empty() {
+        return Err(Cause::Empty);
+    }
+    let input = BufReader::with_capacity(BUFFER, input);
+    if !start.starts_with(&[0x1f, 0x8b]) {
+        return from_plain(&start, input);
+    }
+    let unzipped = BufReader::with_capacity(BUFFER, MultiGzDecoder::new(input));
+    let (start, input) = peek(unzipped).map_err(archive::damaged)?;
+    from_plain(&start, input)
+}
+
+fn from_plain(start: &[u8], input: impl Read) -> Result<Source, Cause> {
+    if start.get(257..262) == Some(b"ustar") {
+        return from_tree(archive::read(input)?);
+    }
+    if !TopologyFile::is_xml(start) {
+        return Err(Cause::Foreign);
+    }
+    let mut xml = Vec::new();
+    if input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut xml)? > MAX_FILE_BYTES {
+        return Err(Cause::PastLimit("16 MiB of XML"));
+    }
+    let mut tree = Tree::default();
+    tree.insert(TOPOLOGY_XML, Entry::File(xml.into()));
+    from_tree(tree)
+}
+
+fn from_tree(mut tree: Tree) -> Result<Source, Cause> {
+    if !holds_node(&tree) {
+        tree.unwrap_lone_directory();
+    }
+    from_store(tree)
+}
+
+fn from_store(store: impl Store + 'static) -> Result<Source, Cause> {
+    let manifest = check(&store)?;
+    Ok(Source::new(store, false, manifest))
+}
+
+fn holds_sysfs(store: &impl Store) -> bool {
+    let is_part = |name: &String| ["devices", "bus", "class"].contains(&name.as_str());
+    store.list("sys").is_ok_and(|names| names.iter().any(is_part))
+}
+
+fn holds_node(store: &impl Store) -> bool {
+    let names = [MANIFEST, driver::DOCUMENT, TOPOLOGY_XML];
+    holds_sysfs(store) || names.iter().any(|name| store.link(name).is_ok())
+}
+
+/// Refuses what is no node, and returns the manifest of what is.
+fn check(store: &impl Store) -> Result<Manifest, Cause> {
+    if !holds_node(store) {
+        return Err(Cause::NoNode);
+    }
+    let file = |name| store.read(name, MAX_FILE_BYTES).ok().flatten();
+    if let Some(xml) = file(TOPOLOGY_XML).filter(|_| !holds_sysfs(store)) {
+        TopologyFile::parse(&xml)?;
+    }
+    let Some(json) = file(MANIFEST) else { return Ok(Manifest::default()) };
+    let value: serde_json::Value = serde_json::from_slice(&json).map_err(|_| Cause::Manifest)?;
+    match value["format"].as_u64() {
+        Some(format) if format > FORMAT => Err(Cause::TooNew(format)),
+        _ => serde_json::from_value(value).map_err(|_| Cause::Manifest),
+    }
+}

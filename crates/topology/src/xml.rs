@@ -1,0 +1,202 @@
+//! NCCL topology files.
+
+use std::ops::Range;
+
+use crate::BusId;
+use crate::source::parse_hex;
+
+const MAX_DEPTH: usize = 64;
+const MAX_NODES: u32 = 200_000;
+const BOM: char = '\u{feff}';
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum XmlError {
+    #[error("not valid XML: {0}")]
+    Syntax(String),
+    #[error("not an NCCL topology file: it has no <system> element at the top")]
+    Foreign,
+    #[error("the XML is nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Element {
+    pub tag: String,
+    attributes: Vec<(String, String)>,
+    pub children: Vec<Element>,
+}
+
+impl Element {
+    fn new(node: roxmltree::Node) -> Self {
+        Self {
+            tag: node.tag_name().name().to_owned(),
+            attributes: node.attributes().map(|a| (a.name().into(), a.value().into())).collect(),
+            children: node.children().filter(roxmltree::Node::is_element).map(Self::new).collect(),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// A decimal attribute, or a hexadecimal one that starts with `0x`.
+    pub fn number<T: TryFrom<i64>>(&self, name: &str) -> Option<T> {
+        let text = self.text(name)?;
+        let hex = || parse_hex::<u32>(text.strip_prefix("0x")?).map(i64::from);
+        text.parse().ok().or_else(hex)?.try_into().ok()
+    }
+
+    pub fn bus_id(&self, name: &str) -> Option<BusId> {
+        self.text(name)?.parse().ok()
+    }
+
+    pub fn all<'a>(&'a self, tag: &'a str) -> impl Iterator<Item = &'a Element> {
+        self.children.iter().filter(move |child| child.tag == tag)
+    }
+}
+
+/// A full dump, or a vendor's skeleton.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TopologyFile {
+    pub system: Element,
+    /// What NCCL's own parser would stop at, although it is valid XML.
+    pub refused_by_nccl: Option<String>,
+}
+
+impl TopologyFile {
+    /// Whether a file starts like XML.
+    pub fn is_xml(start: &[u8]) -> bool {
+        String::from_utf8_lossy(start).trim_start_matches(BOM).trim_start().starts_with('<')
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, XmlError> {
+        if !Self::is_xml(bytes) {
+            return Err(XmlError::Foreign);
+        }
+        let original = String::from_utf8_lossy(bytes);
+        let text = blank_comments(original.trim_start_matches(BOM));
+        let tags = tags(&text);
+        check_depth(&text, &tags)?;
+        let options = roxmltree::ParsingOptions { nodes_limit: MAX_NODES, ..Default::default() };
+        let document = roxmltree::Document::parse_with_options(&text, options);
+        let document = document.map_err(|error| match error {
+            roxmltree::Error::DtdDetected => XmlError::Foreign,
+            roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => {
+                XmlError::Syntax("the file is cut short".to_owned())
+            }
+            other => XmlError::Syntax(other.to_string()),
+        })?;
+        if !document.root_element().has_tag_name("system") {
+            return Err(XmlError::Foreign);
+        }
+        let mark = original.starts_with(BOM).then(|| "a byte-order mark".to_owned());
+        Ok(Self {
+            system: Element::new(document.root_element()),
+            refused_by_nccl: mark.or_else(|| nccl_objection(&text, &tags)),
+        })
+    }
+}
+
+/// NCCL allows `--` inside a comment, and XML does not. Line numbers are kept.
+fn blank_comments(mut rest: &str) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while let Some((before, after)) = rest.split_once("<!--")
+        && let Some((comment, after)) = after.split_once("-->")
+    {
+        text.push_str(before);
+        text.extend(comment.matches('\n'));
+        rest = after;
+    }
+    text + rest
+}
+
+/// Where each `<...>` is.
+fn tags(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut start, mut quote) = (Vec::new(), None, None);
+    for (at, byte) in text.bytes().enumerate() {
+        match (start, quote, byte) {
+            (None, _, b'<') => start = Some(at),
+            (Some(_), None, b'"' | b'\'') => quote = Some(byte),
+            (Some(_), Some(open), _) if byte == open => quote = None,
+            (Some(first), None, b'>') => {
+                found.push(first..at + 1);
+                start = None;
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Checked first, because the parser recurses.
+fn check_depth(text: &str, tags: &[Range<usize>]) -> Result<(), XmlError> {
+    let mut depth = 0_usize;
+    for tag in tags.iter().map(|range| &text[range.clone()]) {
+        if tag.starts_with("</") {
+            depth = depth.saturating_sub(1);
+        } else if !tag.ends_with("/>") {
+            depth += 1;
+        }
+        if depth > MAX_DEPTH {
+            return Err(XmlError::TooDeep);
+        }
+    }
+    Ok(())
+}
+
+/// NCCL takes only spaces and line ends between tags, and only spaces inside them.
+fn nccl_objection(text: &str, tags: &[Range<usize>]) -> Option<String> {
+    let at_line = |what: &str, at: usize| {
+        Some(format!("{what} on line {}", text[..at].matches('\n').count() + 1))
+    };
+    let mut end = 0;
+    for tag in tags.iter().cloned().chain(std::iter::once(text.len()..text.len())) {
+        if let Some(offset) = text[end..tag.start].find(|c| !matches!(c, ' ' | '\n' | '\r')) {
+            let is_tab = text[end + offset..].starts_with('\t');
+            return at_line(if is_tab { "a tab" } else { "text between tags" }, end + offset);
+        }
+        let inside = &text[tag.clone()];
+        if inside.starts_with("<?") {
+            return at_line("an XML declaration", tag.start);
+        }
+        // After a space, NCCL takes a line end for the end of a nameless attribute, and stops.
+        if inside.contains(['\n', '\r']) || inside.contains("\"\t") {
+            return at_line("a line break or tab inside a tag", tag.start);
+        }
+        end = tag.end;
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn objection(xml: &str) -> Option<String> {
+        TopologyFile::parse(xml.as_bytes()).unwrap().refused_by_nccl
+    }
+
+    #[test]
+    fn takes_what_nccl_takes() {
+        assert_eq!(
+            objection("<!-- a --\tb -->\r\n<system version=\"1\">\r\n <cpu /></system>"),
+            None
+        );
+    }
+
+    #[test]
+    fn names_what_nccl_refuses() {
+        assert_eq!(objection("<system>\n\t<cpu/></system>").unwrap(), "a tab on line 2");
+        assert_eq!(objection("\u{feff}<system/>").unwrap(), "a byte-order mark");
+        assert!(objection("<?xml version=\"1.0\"?><system/>").unwrap().contains("declaration"));
+    }
+
+    #[test]
+    fn refuses_deep_nesting_before_parsing() {
+        let xml = format!("<system>{}", "<pci>".repeat(100_000));
+        assert_eq!(TopologyFile::parse(xml.as_bytes()), Err(XmlError::TooDeep));
+    }
+}
