@@ -1,1 +1,21 @@
+//! What a job brings to a node: each variable with its origin, and the NCCL release.
 
+mod allow_list;
+mod assignment;
+mod catalogue;
+mod conf;
+mod job;
+mod number;
+mod settings;
+mod topology_file;
+mod version;
+
+pub use allow_list::concerns_job;
+pub use assignment::{Assignment, Origin, Value};
+pub use catalogue::{Reading, Variable};
+pub use conf::ConfRules;
+pub use job::Job;
+pub use number::{leading_decimal, leading_integer};
+pub use settings::{Setting, Settings};
+pub use topology_file::{TopologyFileState, TopologySetting};
+pub use version::Version;

@@ -1,1 +1,12 @@
+//! Judges a node and a job: what NCCL will do, and what is wrong with that.
+//!
+//! This crate does no I/O, prints nothing and has no clock.
 
+mod checks;
+mod finding;
+pub mod nccl;
+mod words;
+
+pub use checks::judge_plan;
+pub use finding::{Basis, Finding, Owner, Severity};
+pub use words::{count, list, numbered};

@@ -46,6 +46,12 @@ impl Node {
         let mut pci = PciReader::scan(source, &numa_nodes);
         let gpus = gpu::read_all(source, &mut pci);
         let hcas = hca::read_all(source, host.as_ref().ok(), &mut pci);
+        // NCCL files a NIC under the first function of its slot or bus, whatever that is.
+        for id in hcas.iter().filter_map(|hca| hca.bus_id) {
+            for device in [id.device, id.device & 0xf0, 0] {
+                pci.add_id(BusId { device, function: 0, ..id });
+            }
+        }
         Self {
             hostname: root.label("proc/sys/kernel/hostname"),
             product: root.label("sys/devices/virtual/dmi/id/product_name"),

@@ -172,7 +172,9 @@ impl<'a> PciReader<'a> {
             let matters = |class: u32| {
                 matches!(class >> 16, 0x02 | 0x03 | 0x12) || matches!(class >> 8, 0x0680 | 0x0c06)
             };
-            if class.is_ok_and(matters) {
+            // A ConnectX-8's Data Direct function has the class of a DMA controller.
+            let is_data_direct = || class == Ok(0x080100) && dir.hex("vendor") == Ok(MELLANOX);
+            if class.is_ok_and(matters) || is_data_direct() {
                 reader.add_with_class(&dir, Some(class));
             }
         }

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 MAKE_NODE = Path(__file__).resolve().parent.parent / "nodes" / "make_node.py"
@@ -50,6 +50,18 @@ class Case:
     node: list[str]  # arguments of make_node.py
     nccl: str
     env: dict[str, str]
+    files: dict[str, str] = field(default_factory=dict)  # added to the node, by path
+
+    def directory(self) -> Path:
+        """The node, with this case's files in it. Their names are the case's own."""
+        root = node_directory(self.node)
+        for name, content in self.files.items():
+            path = root / name.lstrip("/")
+            path.parent.mkdir(exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as unfinished:
+                unfinished.write(content.encode())
+            os.replace(unfinished.name, path)
+        return root
 
 
 _node_locks: dict[Path, threading.Lock] = {}

@@ -1,0 +1,94 @@
+use std::fmt::Display;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The job fails, or leaves the fabric for sockets.
+    Error,
+    /// It is slower or at risk, or a setting does not do what it says.
+    Warning,
+    Info,
+}
+
+/// Who must act.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Owner {
+    User,
+    Admin,
+    Vendor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    Observed,
+    Predicted,
+    Assumed,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["error", "warning", "info"][self as usize]
+    }
+}
+
+impl Owner {
+    pub fn name(self) -> &'static str {
+        ["user", "admin", "vendor"][self as usize]
+    }
+}
+
+impl Basis {
+    pub fn name(self) -> &'static str {
+        ["observed", "predicted", "assumed"][self as usize]
+    }
+}
+
+/// One cause, however many devices it touches.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub owner: Owner,
+    pub basis: Basis,
+    /// Device names, bus ids and variables.
+    pub subjects: Vec<String>,
+    pub message: String,
+    pub evidence: Vec<String>,
+    pub fix: String,
+}
+
+impl Finding {
+    /// The registry fills in the rule.
+    pub(crate) fn new(
+        severity: Severity,
+        owner: Owner,
+        basis: Basis,
+        message: impl Into<String>,
+    ) -> Self {
+        let (subjects, evidence, fix) = Default::default();
+        Self { rule: "", severity, owner, basis, subjects, message: message.into(), evidence, fix }
+    }
+
+    pub(crate) fn about(mut self, subjects: impl IntoIterator<Item = impl Display>) -> Self {
+        let added = subjects.into_iter().map(|subject| subject.to_string());
+        self.subjects = self.subjects.into_iter().chain(added).unique().collect();
+        self
+    }
+
+    pub(crate) fn evidence(mut self, lines: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.evidence =
+            self.evidence.into_iter().chain(lines.into_iter().map(Into::into)).unique().collect();
+        self
+    }
+
+    pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: fix.into(), ..self }
+    }
+}

@@ -1,0 +1,106 @@
+//! Builds NCCL's final tree for a job: file, GPUs, nets, fusion, and the pooling of ranks.
+
+use itertools::Itertools;
+
+use super::context::Context;
+use super::detect::{self, Place};
+use super::devices::Device;
+use super::fusion::{self, Group};
+use super::memory::Registration;
+use super::plan::Failure;
+use super::ranks::Rank;
+use super::tree::{Id, Net, ROOT, Rail, Tree};
+use super::{fused_place, tree_file};
+
+pub(crate) struct Assembly {
+    pub tree: Tree,
+    /// Every net that the transport lists, by its number. Fused members stay in this list.
+    pub nets: Vec<Group>,
+}
+
+/// `fuses` is false for a plugin's devices, whose grouping is the plugin's own.
+pub(crate) fn assemble(
+    context: &Context,
+    ranks: &[Rank],
+    devices: &[Device],
+    fuses: bool,
+) -> Result<Assembly, Failure> {
+    let start = tree_file::starting_tree(context)?;
+    let per_tree = if context.behaviour.ranks_pool_their_trees { 1 } else { ranks.len() };
+    let mut trees = ranks.chunks(per_tree).map(|own| {
+        let mut builder = Builder { context, devices, own_rank: &own[0], tree: start.clone() };
+        own.iter().for_each(|rank| detect::add_gpu(context, &mut builder.tree, rank));
+        let nets = builder.add_nets(fuses)?;
+        builder.tree.prune(ROOT, context.behaviour.prunes_unused_nets);
+        Ok(Assembly { tree: builder.tree, nets })
+    });
+    let first = trees.next().unwrap_or(Ok(Assembly { tree: start.clone(), nets: Vec::new() }))?;
+    trees.fold_ok(first, |mut pooled, other| {
+        pooled.tree.pool(ROOT, &other.tree, ROOT);
+        pooled
+    })
+}
+
+struct Builder<'a> {
+    context: &'a Context<'a>,
+    devices: &'a [Device<'a>],
+    own_rank: &'a Rank,
+    tree: Tree,
+}
+
+impl Builder<'_> {
+    fn add_nets(&mut self, fuses: bool) -> Result<Vec<Group>, Failure> {
+        let (context, devices) = (self.context, self.devices);
+        let alone = || (0..devices.len()).map(|position| vec![position]).collect();
+        let mut nets = if fuses { fusion::by_transport(context, devices) } else { alone() };
+        let add = |(index, group): (usize, &Group)| {
+            self.add(index, group, Place::Function(devices[group[0]].place))
+        };
+        let elements: Vec<Id> = nets.iter().enumerate().map(add).collect();
+        let fused = if fuses {
+            fusion::by_core(context, &self.tree, devices, &elements)?
+        } else {
+            Vec::new()
+        };
+
+        let replaced: Vec<Id> = if context.behaviour.renumbers_lone_devices && !fused.is_empty() {
+            elements.clone()
+        } else {
+            fused.iter().flatten().map(|member| elements[*member]).collect()
+        };
+        for id in replaced {
+            self.tree.net_mut(id).into_iter().for_each(|net| net.in_use = false);
+        }
+        for group in fused {
+            let name = fusion::names(devices, &group);
+            let members: Vec<Id> = group.iter().map(|member| elements[*member]).collect();
+            let parent = match self.tree.find_net(&name) {
+                Some(existing) => existing,
+                None => fused_place::place(context, &mut self.tree, &members, &name)?,
+            };
+            self.add(nets.len(), &group, Place::Under(parent));
+            nets.push(group);
+        }
+        Ok(nets)
+    }
+
+    fn add(&mut self, index: usize, group: &[usize], place: Place) -> Id {
+        let registration = Registration::of(self.context, self.own_rank, self.devices, group[0]);
+        let first = &self.devices[group[0]];
+        let named_rail =
+            group.iter().map(|member| self.devices[*member].rail).all_equal_value().ok().flatten();
+        let by_card = first.card.map_or(Rail::Own(group[0]), |(_, address)| Rail::Card(address));
+        let net = Net {
+            rail: named_rail.map_or(by_card, Rail::Named),
+            plane: first.plane.filter(|_| group.len() == 1).unwrap_or(i64::MAX),
+            name: fusion::names(self.devices, group),
+            index: Some(index),
+            speed_mbps: Some(
+                group.iter().map(|member| i64::from(self.devices[*member].speed_mbps)).sum(),
+            ),
+            gdr: Some(registration.is_possible()),
+            ..Net::default()
+        };
+        detect::add_net(self.context, &mut self.tree, net, place)
+    }
+}

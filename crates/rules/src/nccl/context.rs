@@ -1,0 +1,40 @@
+//! What every stage of the model reads.
+
+use std::cell::RefCell;
+
+use fabdoctor_job::Settings;
+use fabdoctor_topology::Node;
+
+use super::Release;
+use super::behaviour::Behaviour;
+
+pub(crate) struct Context<'a> {
+    pub node: &'a Node,
+    pub settings: &'a Settings,
+    pub release: &'a Release,
+    pub behaviour: &'a Behaviour,
+    assumptions: RefCell<Vec<String>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(node: &'a Node, settings: &'a Settings, release: &'a Release) -> Self {
+        let behaviour = &release.behaviour;
+        Self { node, settings, release, behaviour, assumptions: RefCell::default() }
+    }
+
+    pub fn is_on(&self, variable: &str) -> bool {
+        self.settings.integer(variable) != 0
+    }
+
+    /// Notes something that was not seen, and what was taken in its place.
+    pub fn assume(&self, assumption: impl Into<String>) {
+        let (assumption, mut all) = (assumption.into(), self.assumptions.borrow_mut());
+        if !all.contains(&assumption) {
+            all.push(assumption);
+        }
+    }
+
+    pub fn assumptions(&self) -> Vec<String> {
+        self.assumptions.borrow().clone()
+    }
+}

@@ -1,0 +1,188 @@
+//! Which ports NCCL fuses into one net.
+
+use itertools::Itertools;
+
+use super::behaviour::Fusion;
+use super::context::Context;
+use super::devices::Device;
+use super::name_list::NameList;
+use super::plan::Failure;
+use super::tree::{Id, Kind, Tree};
+
+/// Positions in the list of devices.
+pub(crate) type Group = Vec<usize>;
+
+/// How near two NICs are, in the terms of `NCCL_NET_MERGE_LEVEL`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Nearness {
+    Loc,
+    Port,
+    Pix,
+    Pxb,
+    Phb,
+    Sys,
+}
+
+impl Nearness {
+    /// Matched by prefix. NCCL takes anything else, digits included, for LOC.
+    pub fn parse(text: &str) -> Option<Self> {
+        let names = [
+            ("LOC", Self::Loc),
+            ("PORT", Self::Port),
+            ("PIX", Self::Pix),
+            ("PXB", Self::Pxb),
+            ("PHB", Self::Phb),
+            ("SYS", Self::Sys),
+            ("PXN", Self::Pxb),
+            ("P2C", Self::Pxb),
+        ];
+        names.into_iter().find(|(name, _)| text.starts_with(name)).map(|(_, level)| level)
+    }
+}
+
+/// The transport's own list: a net for each device, or for each pair of ports on a card.
+pub(crate) fn by_transport(context: &Context, devices: &[Device]) -> Vec<Group> {
+    let alone = || (0..devices.len()).map(|position| vec![position]).collect();
+    let fusion = context.behaviour.fusion;
+    if matches!(fusion, Fusion::None | Fusion::Core) || !context.is_on("NCCL_IB_MERGE_NICS") {
+        return alone();
+    }
+    let identity = |at: usize| {
+        let device = &devices[at];
+        device.card.map(|card| (card, &device.hca.system_image_guid, device.port.link_layer))
+    };
+    let mut groups: Vec<Group> = Vec::new();
+    for position in 0..devices.len() {
+        let fits = |group: &&mut Group| {
+            group.len() < context.behaviour.max_fused
+                && identity(position).is_some_and(|own| identity(group[0]) == Some(own))
+        };
+        match groups.iter_mut().find(fits) {
+            Some(group) => group.push(position),
+            None => groups.push(vec![position]),
+        }
+    }
+    let uneven = !groups.iter().map(Vec::len).all_equal();
+    if uneven && fusion == Fusion::TransportIfEven { alone() } else { groups }
+}
+
+/// The nets that the core appends to that list. `elements` are the devices' places in the tree.
+pub(crate) fn by_core(
+    context: &Context,
+    tree: &Tree,
+    devices: &[Device],
+    elements: &[Id],
+) -> Result<Vec<Group>, Failure> {
+    if context.behaviour.fusion != Fusion::Core {
+        return Ok(Vec::new());
+    }
+    let mut groups = forced(context, devices)?;
+    let mut placed = vec![false; devices.len()];
+    groups.iter().flatten().for_each(|member| placed[*member] = true);
+
+    let level = context.settings.text("NCCL_NET_MERGE_LEVEL");
+    let level = level.map_or(Nearness::Port, |text| Nearness::parse(text).unwrap_or(Nearness::Loc));
+    let by_rail = context
+        .settings
+        .text("NCCL_NET_MERGE_POLICY")
+        .is_some_and(|p| p.eq_ignore_ascii_case("RAIL"));
+    let mut declined: Vec<(usize, usize)> = Vec::new();
+    let mut first = 0;
+    while first < devices.len() {
+        if placed[first] {
+            first += 1;
+            continue;
+        }
+        let joins = |other: &usize| {
+            *other != first
+                && !placed[*other]
+                && !declined.contains(&(first.min(*other), first.max(*other)))
+                && (!by_rail
+                    || devices[first].rail.is_some_and(|rail| devices[*other].rail == Some(rail)))
+                && nearness(tree, &[elements[first], elements[*other]]).0 <= level
+        };
+        let members = std::iter::once(first).chain((0..devices.len()).filter(joins));
+        let group: Group = members.take(context.behaviour.max_fused).collect();
+        match refusal(context, devices, &group) {
+            None => {
+                group.iter().for_each(|member| placed[*member] = true);
+                groups.push(group);
+            }
+            Some(cause) if context.behaviour.declined_fusion_is_fatal => {
+                return Err(Failure::Fusion { members: names(devices, &group), cause });
+            }
+            Some(_) => {
+                declined
+                    .extend(group[1..].iter().map(|other| (first.min(*other), first.max(*other))));
+                // NCCL starts again from the second device, so the first never leads a group again.
+                first = 1;
+            }
+        }
+    }
+    groups.retain(|group| group.len() > 1 || context.behaviour.renumbers_lone_devices);
+    Ok(groups)
+}
+
+pub(crate) fn names(devices: &[Device], group: &[usize]) -> String {
+    group.iter().map(|member| &devices[*member].hca.name).join("+")
+}
+
+fn forced(context: &Context, devices: &[Device]) -> Result<Vec<Group>, Failure> {
+    let setting = context.settings.text("NCCL_NET_FORCE_MERGE").unwrap_or_default();
+    let group = |text: &str| {
+        let list =
+            NameList::exact_names(text, context.behaviour.max_forced_names, context.behaviour);
+        let named = |device: &Device| list.admits(&device.hca.name, Some(device.reported_port));
+        let group: Group = devices.iter().positions(named).collect();
+        let cause = if list.entries.is_empty() {
+            Some("it names no device, and NCCL hangs".to_owned())
+        } else if group.len() != list.entries.len() {
+            Some(format!(
+                "it names {} ports and matches {} that NCCL has taken",
+                list.entries.len(),
+                group.len()
+            ))
+        } else if group.len() > context.behaviour.max_fused {
+            Some(format!("NCCL fuses at most {} ports", context.behaviour.max_fused))
+        } else {
+            refusal(context, devices, &group).map(str::to_owned)
+        };
+        cause
+            .map_or(Ok(group), |cause| Err(Failure::ForcedFusion { group: text.to_owned(), cause }))
+    };
+    setting.split(';').filter(|text| !text.is_empty()).map(group).collect()
+}
+
+/// Why the IB transport declines to make one net of these.
+fn refusal(context: &Context, devices: &[Device], group: &[usize]) -> Option<&'static str> {
+    if group.len() > 1 && !context.is_on("NCCL_IB_MERGE_NICS") {
+        return Some("NCCL_IB_MERGE_NICS is 0");
+    }
+    let mut layers = group.iter().filter_map(|member| devices[*member].port.link_layer.ok());
+    (!layers.all_equal()).then_some("they mix InfiniBand and Ethernet")
+}
+
+/// How near some nets are to one another, and their lowest common ancestor.
+pub(crate) fn nearness(tree: &Tree, nets: &[Id]) -> (Nearness, Id) {
+    let from_root = |net: &Id| tree.lineage(*net).collect_vec().into_iter().rev().collect_vec();
+    let lines: Vec<Vec<Id>> = nets.iter().map(from_root).collect();
+    let step = |depth: usize| lines.iter().map(move |line| line.get(depth).copied());
+    let shared = (0..lines[0].len()).take_while(|depth| step(*depth).all_equal()).count();
+    let ancestor = lines[0][shared.saturating_sub(1)];
+
+    let slot = |id: Option<Id>| tree.pci(id?)?.name.rsplit_once('.').map(|(slot, _)| slot);
+    let part_at_one_card =
+        step(shared).map(slot).all_equal_value().is_ok_and(|slot| slot.is_some());
+    // Above a net come its NIC, its function, and then that function's switch.
+    let directly_below = |net: &Id| tree.lineage(*net).nth(3) == Some(ancestor);
+    let nearness = match tree[ancestor].kind {
+        _ if nets.len() == 1 => Nearness::Loc,
+        _ if part_at_one_card => Nearness::Port,
+        Kind::System => Nearness::Sys,
+        Kind::Cpu { .. } => Nearness::Phb,
+        Kind::Pci(_) if nets.iter().all(directly_below) => Nearness::Pix,
+        Kind::Pci(_) => Nearness::Pxb,
+        _ => Nearness::Port,
+    };
+    (nearness, ancestor)
+}

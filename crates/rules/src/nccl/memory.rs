@@ -1,0 +1,68 @@
+//! Whether a NIC can register GPU memory, and by which means.
+
+use std::fmt;
+
+use super::context::Context;
+use super::devices::Device;
+use super::ranks::Rank;
+
+/// Why DMA-BUF is not available.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoDmabuf {
+    /// By `NCCL_DMABUF_ENABLE=0`.
+    Disabled,
+    Gpu,
+    Nic,
+}
+
+impl fmt::Display for NoDmabuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Disabled => "NCCL_DMABUF_ENABLE=0",
+            Self::Gpu => "the GPU driver has no DMA-BUF",
+            Self::Nic => "the NIC driver has no DMA-BUF",
+        })
+    }
+}
+
+/// Either means is enough, and NCCL prefers DMA-BUF.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Registration {
+    pub peermem: bool,
+    pub dmabuf: Result<(), NoDmabuf>,
+}
+
+impl Registration {
+    pub(crate) fn of(context: &Context, rank: &Rank, devices: &[Device], position: usize) -> Self {
+        let probed = &devices[if context.behaviour.probes_dmabuf_once { 0 } else { position }];
+        let described = context.node.described_by.is_some();
+        let dmabuf = if !context.is_on("NCCL_DMABUF_ENABLE") {
+            Err(NoDmabuf::Disabled)
+        } else if !rank.dmabuf {
+            Err(NoDmabuf::Gpu)
+        } else if !described && !probed.takes_dmabuf(context) {
+            Err(NoDmabuf::Nic)
+        } else {
+            Ok(())
+        };
+        let peermem = match &context.node.peer_memory {
+            Ok(present) => {
+                present.iter().any(|marker| context.behaviour.peer_memory_markers.contains(marker))
+            }
+            Err(_) if dmabuf.is_ok() => false,
+            Err(_) => {
+                context.assume(
+                    "Kernel modules were not recorded: nvidia_peermem is taken to be loaded.",
+                );
+                true
+            }
+        };
+        Self { peermem, dmabuf }
+    }
+
+    pub fn is_possible(self) -> bool {
+        self.peermem || self.dmabuf.is_ok()
+    }
+}

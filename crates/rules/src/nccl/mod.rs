@@ -1,0 +1,83 @@
+//! A model of what NCCL does on a node before it moves a byte.
+//!
+//! Nothing here compares version numbers: what differs between releases is in `release.rs`.
+
+mod assemble;
+mod bandwidth;
+mod behaviour;
+mod bootstrap;
+mod choice;
+pub(crate) mod context;
+mod data_direct;
+mod detect;
+pub(crate) mod devices;
+mod fused_place;
+mod fusion;
+mod gdr;
+mod gid;
+mod graph;
+mod level;
+mod memory;
+pub(crate) mod name_list;
+mod path_type;
+mod paths;
+mod plan;
+mod plugin;
+mod predict;
+mod ranks;
+mod reading;
+mod release;
+mod remedy;
+mod routing;
+mod tree;
+mod tree_file;
+
+use fabdoctor_job::Settings;
+use fabdoctor_topology::{Node, Port};
+
+pub use bootstrap::Bootstrap;
+use context::Context;
+pub use devices::{Skip, SkippedPort};
+pub use gdr::{Numbered, Verdict};
+pub use gid::{GidChoice, GidFailure, GidReason};
+pub(crate) use level::parse_level;
+pub use memory::{NoDmabuf, Registration};
+pub use path_type::PathType;
+pub use plan::{Failure, Net, NetPort, Pair, Plan, PlannedGpu, PluginPart, SocketCause, Transport};
+pub use ranks::NoGpu;
+pub use reading::{Interpretation, Standing};
+pub use release::Release;
+pub use remedy::Remedy;
+
+/// One job on one node, under one release.
+#[derive(Clone, Copy)]
+pub struct Model<'a> {
+    pub node: &'a Node,
+    pub settings: &'a Settings,
+    pub release: &'a Release,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(node: &'a Node, settings: &'a Settings, release: &'a Release) -> Self {
+        Self { node, settings, release }
+    }
+
+    pub(crate) fn context(self) -> Context<'a> {
+        Context::new(self.node, self.settings, self.release)
+    }
+
+    pub fn predict(self) -> Result<Plan, NoGpu> {
+        predict::predict(&self.context())
+    }
+
+    /// The devices and ports that the IB transport takes. Only their GID tables matter to a plan.
+    pub fn ports_taken(self) -> Vec<(String, u32)> {
+        let (taken, _) = devices::select(&self.context());
+        taken.iter().map(|device| (device.hca.name.clone(), device.port.number)).collect()
+    }
+
+    /// The GID slot that NCCL takes on a port, if it uses that port.
+    pub fn gid(self, port: &Port) -> GidChoice {
+        gid::choose(&self.context(), port)
+    }
+}

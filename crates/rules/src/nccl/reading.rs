@@ -1,0 +1,181 @@
+//! How a release reads each of a job's variables, in words.
+
+use fabdoctor_job::{Reading, Setting, TopologyFileState, Value, Variable, leading_integer};
+
+use super::choice::Policy;
+use super::fusion::Nearness;
+use super::name_list::NameList;
+use super::{Model, gdr, gid, parse_level};
+
+/// Whether a setting does what its writer would think.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Standing {
+    Read,
+    /// It is read as something else than it says, such as `true` as 0.
+    Misread,
+    /// The value is dropped, and the default applies.
+    Ignored,
+    /// Another release reads it.
+    OtherRelease,
+    /// A plugin, a framework or another library reads it.
+    NotNccls,
+    /// It is in no catalogue: a slip, or some plugin's.
+    Unknown,
+    Unresolved,
+    Unset,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Interpretation {
+    pub standing: Standing,
+    /// The number that NCCL ends up with, for a numeric variable.
+    pub integer: Option<i64>,
+    /// Empty where the value says it all.
+    pub meaning: String,
+}
+
+fn says(standing: Standing, meaning: impl Into<String>) -> Interpretation {
+    Interpretation { standing, integer: None, meaning: meaning.into() }
+}
+
+impl Model<'_> {
+    pub fn interpret(self, setting: &Setting) -> Interpretation {
+        let name = setting.winner.name.as_str();
+        let value = match &setting.winner.value {
+            Value::Text(value) => value,
+            Value::Unset => return says(Standing::Unset, "unset"),
+            _ => return says(Standing::Unresolved, "unresolved: it needs a shell or a cluster"),
+        };
+        if let Some(intended) = setting.intended_name() {
+            return says(
+                Standing::Ignored,
+                format!("ignored: nccl.conf takes this for another name than {intended}"),
+            );
+        }
+        let Some(variable) = Variable::find(name) else {
+            let is_nccls = name.to_ascii_uppercase().starts_with("NCCL_");
+            return if is_nccls {
+                says(Standing::Unknown, "not a variable of NCCL itself")
+            } else {
+                says(Standing::NotNccls, "")
+            };
+        };
+        let nccl = self.settings.nccl;
+        match (variable.read(value, nccl), variable.since, variable.until) {
+            _ if !variable.is_nccls() => {
+                says(Standing::NotNccls, format!("for {}", variable.owner))
+            }
+            (Reading::NotRead, Some(since), _) if nccl < since => {
+                says(Standing::OtherRelease, format!("ignored: read from {since} on"))
+            }
+            (Reading::NotRead, _, Some(until)) => {
+                says(Standing::OtherRelease, format!("ignored: read only up to {until}"))
+            }
+            (Reading::Rejected(why), ..) => says(
+                Standing::Ignored,
+                format!("ignored ({why}): the default is {}", variable.default_in(nccl)),
+            ),
+            (Reading::Integer(number), ..) => {
+                Interpretation { integer: Some(number), ..integer(name, value, number) }
+            }
+            _ => self.text(name, value),
+        }
+    }
+
+    fn text(self, name: &str, value: &str) -> Interpretation {
+        let context = self.context();
+        let ignored = |rest: &str| says(Standing::Ignored, format!("ignored: {rest}"));
+        match name {
+            "NCCL_NET_GDR_LEVEL" | "NCCL_P2P_LEVEL" => match parse_level(value, self.release) {
+                Some(level) if level.name() == value => says(Standing::Read, ""),
+                Some(level) => says(Standing::Read, format!("{level}, on the old scale of 0 to 4")),
+                None if name == "NCCL_P2P_LEVEL" => ignored("not a level of this release"),
+                None => ignored(&format!(
+                    "not a level of this release, so {} applies",
+                    gdr::level(&context).name
+                )),
+            },
+            "NCCL_P2P_DISABLE" => match leading_integer(value) {
+                Some((number @ (0 | 1), _)) => integer(name, value, number),
+                _ => ignored("only 1 disables"),
+            },
+            "NCCL_NET_MERGE_LEVEL" if Nearness::parse(value).is_none() => {
+                says(Standing::Misread, "LOC, as anything unrecognised is: nothing is fused")
+            }
+            "NCCL_NETDEVS_POLICY" if Policy::parse(value).is_none() => {
+                ignored("not AUTO, ALL or MAX:n")
+            }
+            "NCCL_IB_ADDR_FAMILY" | "NCCL_SOCKET_FAMILY"
+                if !matches!(value, "AF_INET" | "AF_INET6") =>
+            {
+                ignored("not AF_INET or AF_INET6")
+            }
+            "NCCL_IB_ADDR_RANGE" => {
+                let ipv6 = self.settings.text("NCCL_IB_ADDR_FAMILY") == Some("AF_INET6");
+                match gid::parse_range(value, ipv6) {
+                    Some(_) => says(Standing::Read, ""),
+                    None => {
+                        ignored(&format!("not one IPv{} address/length", if ipv6 { 6 } else { 4 }))
+                    }
+                }
+            }
+            "NCCL_SOCKET_IFNAME" if value.len() < 2 => ignored("shorter than two characters"),
+            "NCCL_IB_HCA" | "NCCL_SOCKET_IFNAME" => {
+                let list = NameList::filter(value, usize::MAX, context.behaviour);
+                says(
+                    Standing::Read,
+                    match (list.excludes, list.exact) {
+                        _ if list.entries.is_empty() => {
+                            if list.excludes {
+                                "nothing"
+                            } else {
+                                "everything"
+                            }
+                        }
+                        (false, true) => "exactly these",
+                        (false, false) => "names that start so",
+                        (true, true) => "all but exactly these",
+                        (true, false) => "all but names that start so",
+                    },
+                )
+            }
+            "NCCL_TOPO_FILE" => match self.settings.topology.as_ref().map(|file| &file.state) {
+                Some(TopologyFileState::Unreadable(why)) => {
+                    says(Standing::Read, format!("the file: {why}"))
+                }
+                _ => says(Standing::Read, ""),
+            },
+            _ => says(Standing::Read, ""),
+        }
+    }
+}
+
+fn integer(name: &str, value: &str, number: i64) -> Interpretation {
+    let written = value.trim();
+    let word = written.to_ascii_lowercase();
+    let as_meant = written.parse() == Ok(number)
+        || (word.starts_with("0x")
+            && leading_integer(written).is_some_and(|(_, rest)| rest.is_empty()))
+        || matches!(
+            (word.as_str(), number),
+            ("true" | "t", 1) | ("false" | "f" | "no" | "off", 0) | ("auto", -1)
+        );
+    let detail = match (name, number) {
+        ("NCCL_IB_TIMEOUT", 1..=31) => {
+            format!("{:.3} s per attempt", 4.096e-6 * (number as f64).exp2())
+        }
+        ("NCCL_IB_TIMEOUT", _) => "no timeout".to_owned(),
+        ("NCCL_IB_TC" | "NCCL_IB_FIFO_TC", 0..=255) => format!("DSCP {}", number / 4),
+        ("NCCL_IB_GID_INDEX", -1) => "automatic".to_owned(),
+        _ => String::new(),
+    };
+    let meaning = match (written == number.to_string(), detail.is_empty()) {
+        (true, _) => detail,
+        (false, true) => number.to_string(),
+        (false, false) => format!("{number}: {detail}"),
+    };
+    says(if as_meant { Standing::Read } else { Standing::Misread }, meaning)
+}

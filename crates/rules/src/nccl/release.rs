@@ -1,0 +1,257 @@
+//! The release table: how the oldest modelled NCCL behaves, and each change since.
+
+use fabdoctor_job::{ConfRules, Version};
+use fabdoctor_topology::PeerMemory::{NvMem, NvMemNc, NvidiaPeermemClient, NvidiaPeermemModule};
+
+use super::PathType::{self, *};
+use super::behaviour::*;
+
+const OLDEST: Version = Version::new(2, 18, 1);
+
+const AT_OLDEST: Behaviour = Behaviour {
+    conf: ConfRules { reads_conf_file_variable: false, strips_carriage_return: false },
+    max_devices: 16,
+    sorts_devices_by_address: false,
+    empty_port_matches_any: false,
+    knows_xdr: false,
+    address_edit: AddressEdit::LowDigit,
+    peer_memory_markers: &[NvMem, NvidiaPeermemClient],
+    probes_dmabuf_once: true,
+    has_data_direct: false,
+    crashes_without_mlx5: false,
+    bootstrap_needs_running: false,
+    bootstrap_avoids_virbr: false,
+    chooses_gid: false,
+    gid_index_applies_to_infiniband: true,
+    range_needs_slash: true,
+    tolerates_hidden_gid_type: false,
+    reads_gid_at_start: false,
+    fusion: Fusion::None,
+    max_fused: 2,
+    max_forced_names: 4,
+    declined_fusion_is_fatal: true,
+    renumbers_lone_devices: true,
+    fused_place: FusedPlace::Ancestor,
+    widening: Widening::None,
+    refuses_fusion_across_numa: false,
+    has_rails: false,
+    ranks_pool_their_trees: false,
+    sorts_children: false,
+    prunes_unused_nets: true,
+    functions_share_a_link: true,
+    flattens_gen5_switches: false,
+    links_sibling_switches: false,
+    gpu_link_is_current: false,
+    c2c_link: None,
+    hopper_nvlink: 20.0,
+    blackwell_nvlink: 20.0,
+    amd_interconnect: AmdInterconnect::Unlimited,
+    intel_interconnect: IntelInterconnect::Skylake,
+    path_types: &[Loc, Nvl, Nvb, Pix, Pxb, Pxn, Phb, Sys, Net, Dis],
+    search_prefers_nearer: false,
+    p2p_default: P2pDefault::AmdAndPower,
+    p2c: P2cRule::None,
+    c2c_gdr: C2cGdr::Nothing,
+    ampere_always_sends_direct: false,
+    reroutes_far_paths: true,
+    pxn_trigger: PxnTrigger::BeyondPxb,
+    pxn_needs_gdr: false,
+    pick: Pick::RoundRobin,
+};
+
+type Change = fn(&mut Behaviour);
+
+/// Releases of 2.x as (minor, patch), in order. The last patch of each minor is listed even if it
+/// changed nothing here, because `--nccl-version 2.27` means that one.
+const CHANGES: &[((u32, u32), Change)] = &[
+    ((18, 3), |b| b.address_edit = AddressEdit::Device),
+    ((18, 5), |b| {
+        b.max_devices = 32;
+        b.sorts_children = true;
+        b.pick = Pick::ByGpuIndex;
+    }),
+    ((18, 6), |_| {}),
+    ((19, 1), |b| {
+        b.c2c_link = Some(Nvl);
+        b.amd_interconnect = AmdInterconnect::Fixed;
+        b.ampere_always_sends_direct = true;
+    }),
+    ((19, 4), |_| {}),
+    ((20, 3), |b| {
+        b.fusion = Fusion::Transport;
+        b.flattens_gen5_switches = true;
+        b.hopper_nvlink = 20.6;
+        b.blackwell_nvlink = 20.6;
+    }),
+    ((20, 5), |_| {}),
+    ((21, 5), |b| {
+        b.chooses_gid = true;
+        b.reroutes_far_paths = false;
+    }),
+    ((22, 3), |b| {
+        b.peer_memory_markers = &[NvMem, NvMemNc];
+        b.gid_index_applies_to_infiniband = false;
+        b.fusion = Fusion::TransportIfEven;
+        b.ranks_pool_their_trees = true;
+        b.prunes_unused_nets = false;
+        b.links_sibling_switches = true;
+    }),
+    ((23, 4), |b| {
+        b.conf.reads_conf_file_variable = true;
+        b.peer_memory_markers = &[NvMem, NvMemNc, NvidiaPeermemModule];
+        b.probes_dmabuf_once = false;
+        b.range_needs_slash = false;
+        b.p2p_default = P2pDefault::AmdWithTwoGpus;
+    }),
+    ((24, 3), |b| {
+        b.address_edit = AddressEdit::None;
+        b.fusion = Fusion::Core;
+        b.max_fused = 4;
+        b.functions_share_a_link = false;
+    }),
+    ((25, 1), |b| b.blackwell_nvlink = 40.0),
+    ((26, 2), |b| {
+        b.tolerates_hidden_gid_type = true;
+        b.declined_fusion_is_fatal = false;
+        b.c2c_link = Some(C2c);
+        b.intel_interconnect = IntelInterconnect::EmeraldRapids;
+        b.path_types = &[Loc, Nvl, Nvb, C2c, Pix, Pxb, Pxn, Phb, Sys, Net, Dis];
+        b.c2c_gdr = C2cGdr::PhbCountsAsC2c;
+    }),
+    ((26, 6), |_| {}),
+    ((27, 3), |b| {
+        b.address_edit = AddressEdit::Device;
+        b.has_data_direct = true;
+        b.renumbers_lone_devices = false;
+        b.fused_place = FusedPlace::NearestPci;
+        b.prunes_unused_nets = true;
+        b.path_types = &[Loc, Nvl, Nvb, C2c, Pix, Pxb, Pxn, P2c, Phb, Sys, Net, Dis];
+        b.p2c = P2cRule::EveryPhb;
+        b.c2c_gdr = C2cGdr::P2cCountsAsC2c;
+    }),
+    ((27, 5), |b| {
+        b.blackwell_nvlink = 40.1;
+        b.path_types = &[Loc, Nvl, Nvb, C2c, Pix, Pxb, P2c, Pxn, Phb, Sys, Net, Dis];
+        b.p2c = P2cRule::NicsOfItsCpu;
+        b.pxn_trigger = PxnTrigger::BeyondRelayLimit;
+    }),
+    ((27, 6), |b| {
+        b.knows_xdr = true;
+        b.pxn_trigger = PxnTrigger::BeyondPxn;
+    }),
+    ((27, 7), |_| {}),
+    ((28, 3), |b| {
+        b.bootstrap_needs_running = true;
+        b.bootstrap_avoids_virbr = true;
+        b.fused_place = FusedPlace::NearestPciOrCpu;
+        b.widening = Widening::MembersAndAncestor;
+    }),
+    ((28, 7), |b| b.crashes_without_mlx5 = true),
+    ((28, 9), |_| {}),
+    ((29, 2), |b| {
+        b.crashes_without_mlx5 = false;
+        b.p2c = P2cRule::BestNicsOfItsCpu;
+        b.c2c_gdr = C2cGdr::RaisesDefaultLevel;
+    }),
+    ((29, 7), |b| b.sorts_devices_by_address = true),
+    ((30, 3), |b| {
+        b.conf.strips_carriage_return = true;
+        b.max_forced_names = 8;
+        b.pxn_needs_gdr = true;
+    }),
+    ((30, 7), |b| {
+        b.empty_port_matches_any = true;
+        b.widening = Widening::FusedAndAncestor;
+        b.refuses_fusion_across_numa = true;
+        b.has_rails = true;
+        b.gpu_link_is_current = true;
+        b.search_prefers_nearer = true;
+        b.pick = Pick::ByIndexAmongNeighbours;
+    }),
+    ((31, 2), |b| {
+        b.reads_gid_at_start = true;
+        b.amd_interconnect = AmdInterconnect::ByGeneration;
+        b.intel_interconnect = IntelInterconnect::GraniteRapids;
+        b.pick = Pick::ByGpuIndex;
+    }),
+    ((32, 7), |b| b.pick = Pick::ByRail),
+];
+
+fn versions() -> impl DoubleEndedIterator<Item = Version> {
+    CHANGES.iter().map(|((minor, patch), _)| Version::new(2, *minor, *patch))
+}
+
+/// One NCCL release, and how it behaves.
+#[derive(Clone, Debug)]
+pub struct Release {
+    /// The release whose behaviour this is.
+    pub version: Version,
+    pub(crate) behaviour: Behaviour,
+}
+
+impl Release {
+    pub fn newest() -> Self {
+        Self::exactly(versions().next_back().unwrap_or(OLDEST))
+    }
+
+    pub fn oldest_version() -> Version {
+        OLDEST
+    }
+
+    /// `None` if it is older than the table. One that is newer is modelled as the newest.
+    pub fn of(version: Version) -> Option<Self> {
+        // A patch earlier than any that was examined is nearer to its own minor than to the last.
+        let same_minor =
+            |known: &Version| (known.major, known.minor) == (version.major, version.minor);
+        let first_known = std::iter::once(OLDEST).chain(versions()).find(same_minor);
+        let version = first_known.map_or(version, |first| version.max(first));
+        (version >= OLDEST).then(|| Self::exactly(version.min(Self::newest().version)))
+    }
+
+    /// The last known patch of a minor release.
+    pub fn last_patch(major: u32, minor: u32) -> Version {
+        let known = versions().rfind(|known| (known.major, known.minor) == (major, minor));
+        known.unwrap_or(Version::new(major, minor, 0))
+    }
+
+    fn exactly(version: Version) -> Self {
+        let mut behaviour = AT_OLDEST;
+        for (_, (_, change)) in versions().zip(CHANGES).filter(|(since, _)| *since <= version) {
+            change(&mut behaviour);
+        }
+        Self { version, behaviour }
+    }
+
+    pub fn conf_rules(&self) -> ConfRules {
+        self.behaviour.conf
+    }
+
+    /// The "distance" that this release logs for a path type.
+    pub fn number(&self, path: PathType) -> usize {
+        let types = self.behaviour.path_types;
+        types.iter().position(|known| *known == path).unwrap_or(types.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_is_in_order() {
+        assert!(versions().is_sorted());
+    }
+
+    #[test]
+    fn logged_numbers_follow_the_release() {
+        let sys = |minor, patch| Release::of(Version::new(2, minor, patch)).unwrap().number(Sys);
+        assert_eq!([sys(25, 1), sys(26, 5), sys(27, 7)], [7, 8, 9]);
+    }
+
+    #[test]
+    fn releases_outside_the_table() {
+        assert!(Release::of(Version::new(2, 17, 1)).is_none());
+        assert_eq!(Release::of(Version::new(3, 0, 0)).unwrap().version, Release::newest().version);
+        assert_eq!(Release::last_patch(2, 27), Version::new(2, 27, 7));
+    }
+}

@@ -1,0 +1,43 @@
+//! Counts and lists, as a person would write them.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+const MAX_LISTED: usize = 10;
+
+/// `1 GPU`, `8 GPUs`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, `a, b and c`; a long list ends in `and 22 more`.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter().map(|item| item.to_string()).unique().collect_vec();
+    if items.len() > MAX_LISTED {
+        let more = items.drain(MAX_LISTED - 2..).count();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// `GPU 3`, `GPUs 1, 3 and 5`.
+pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
+    let numbers = numbers.into_iter().sorted().dedup().collect_vec();
+    format!("{noun}{} {}", if numbers.len() == 1 { "" } else { "s" }, list(numbers))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_read_well_at_any_length() {
+        assert_eq!(numbered("GPU", [3]), "GPU 3");
+        assert_eq!(numbered("GPU", [5, 1, 3, 1]), "GPUs 1, 3 and 5");
+        assert_eq!(list(0..30), "0, 1, 2, 3, 4, 5, 6, 7 and 22 more");
+    }
+}

@@ -1,0 +1,175 @@
+//! The command line, and the flags that commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
+use fabdoctor_job::{Assignment, Origin, Value, Version};
+use fabdoctor_rules::nccl::Release;
+
+use crate::commands::{capture, gdr, topo};
+use crate::status::FailOn;
+
+/// Says before launch what NCCL will do on a GPU node, what is wrong, and how to mend it.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Try it without a GPU:\n  fabdoctor gdr --level PIX --demo"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the GPUs and RDMA devices, and how far apart they are
+    Topo(topo::Args),
+    /// Predict each GPU's NIC, and whether it gets GPUDirect RDMA
+    Gdr(gdr::Args),
+    /// Write one file that stands for this node in every command
+    Capture(capture::Args),
+    #[command(hide = true, name = crate::gpu_query::SUBCOMMAND)]
+    GpuQuery {
+        #[arg(long)]
+        cuda: bool,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Node")]
+pub struct NodeArgs {
+    /// Read a capture, a directory or an NCCL topology XML instead of this machine (- for stdin)
+    #[arg(long, value_name = "PATH")]
+    pub from: Option<PathBuf>,
+    /// Read a simulated two-socket PCIe node that is built in
+    #[arg(long, conflicts_with = "from")]
+    pub demo: bool,
+    /// How long the GPU driver may take to answer
+    #[arg(long, value_name = "TIME", default_value = "10s", env = "FABDOCTOR_GPU_TIMEOUT", value_parser = humantime::parse_duration)]
+    pub gpu_timeout: Duration,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Job")]
+pub struct JobArgs {
+    /// The NCCL release to model [default: the one that the job would load, else the newest]
+    #[arg(long, value_name = "X.Y[.Z]", value_parser = nccl_version)]
+    pub nccl_version: Vec<Version>,
+    #[command(flatten)]
+    pub variables: Variables,
+}
+
+fn nccl_version(text: &str) -> Result<Version, String> {
+    let by_minor = || {
+        let (major, minor) = text.trim_start_matches('v').split_once('.')?;
+        Some(Release::last_patch(major.parse().ok()?, minor.parse().ok()?))
+    };
+    let version = Version::parse(text).or_else(by_minor).ok_or("write it as 2.27 or 2.27.7")?;
+    match Release::of(version) {
+        Some(_) => Ok(version),
+        None => {
+            Err(format!("the oldest release that is modelled is {}", Release::oldest_version()))
+        }
+    }
+}
+
+#[derive(Args)]
+struct VariableFlags {
+    /// Set a variable of the job; repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    env: Vec<(String, String)>,
+    /// Remove a variable of the job, wherever it is set; repeatable
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    unset: Vec<String>,
+}
+
+fn variable_name(text: &str) -> Result<String, String> {
+    let is_name =
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_name.then(|| text.to_owned()).ok_or("a name has only letters, digits and _".into())
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((variable_name(name)?, value.to_owned()))
+}
+
+/// `--env` and `--unset` in the order in which they were typed, since the last one wins.
+pub struct Variables(pub Vec<Assignment>);
+
+impl FromArgMatches for Variables {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let VariableFlags { env, unset } = VariableFlags::from_arg_matches(matches)?;
+        let flag = |name: &str| Origin::Flag(format!("--{name}"));
+        let set = env
+            .into_iter()
+            .map(|(name, value)| Assignment::new(name, Value::Text(value), flag("env")));
+        let removed =
+            unset.into_iter().map(|name| Assignment::new(name, Value::Unset, flag("unset")));
+        let places = |id| matches.indices_of(id).into_iter().flatten();
+        let mut all: Vec<_> = places("env").zip(set).chain(places("unset").zip(removed)).collect();
+        all.sort_by_key(|(place, _)| *place);
+        Ok(Self(all.into_iter().map(|(_, assignment)| assignment).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+impl Args for Variables {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        VariableFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        VariableFlags::augment_args_for_update(command)
+    }
+}
+
+/// The formats that every command has.
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+}
+
+/// A command's set of output formats.
+pub trait Formats: ValueEnum + Copy + Send + Sync + 'static {
+    const JSON: Self;
+}
+
+impl Formats for Format {
+    const JSON: Self = Self::Json;
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs<F: Formats = Format> {
+    /// How to write the report
+    #[arg(long, value_enum, default_value = "table")]
+    format: F,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Write the report to a file, which appears whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl<F: Formats> OutputArgs<F> {
+    pub fn format(&self) -> F {
+        if self.json { F::JSON } else { self.format }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Exit status")]
+pub struct GateArgs {
+    /// The least severe finding that makes the exit status 1
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
+    pub fail_on: FailOn,
+}

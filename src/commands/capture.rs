@@ -1,0 +1,71 @@
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use fabdoctor_rules::count;
+use fabdoctor_topology::{Capture, Redaction};
+
+use crate::cli::{JobArgs, NodeArgs};
+use crate::output::{self, Destination, Existing};
+use crate::status::Status;
+use crate::subject::{self, Driver, Scenario};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fabdoctor capture -o gpu07.tar.gz
+  fabdoctor capture --redact -o ticket.tar.gz
+  ssh gpu07 fabdoctor capture -o - | fabdoctor gdr --from -")]
+pub struct Args {
+    /// The .tar.gz to write, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+    /// Replace host names, addresses, GUIDs, serial numbers and UUIDs with pseudonyms
+    #[arg(long)]
+    redact: bool,
+    /// Derive the pseudonyms from this secret, so that several captures share them [default: random]
+    #[arg(long, value_name = "SECRET", env = "FABDOCTOR_REDACT_KEY", hide_env_values = true)]
+    redact_key: Option<String>,
+    #[command(flatten)]
+    node: NodeArgs,
+    #[command(flatten)]
+    job: JobArgs,
+}
+
+pub fn run(args: &Args) -> Result<Status> {
+    let existing = if args.force { Existing::Replace } else { Existing::Keep };
+    let destination = Destination::new(Some(&args.output), existing, args.node.from.as_deref())?;
+    if destination.file().is_none() && io::stdout().is_terminal() {
+        bail!("standard output is a terminal; redirect it, or name a file with -o");
+    }
+    let mut source = subject::open(&args.node, Driver::NvmlAndCuda)?;
+    let job = subject::job(&args.job, &source)?;
+    job.add_to(&mut source);
+    let nccl = Scenario::only(&source, &job, &args.job)?.release.version;
+
+    let mut capture = Capture::take(&source, || job.read_everything(&source, nccl));
+    // Whoever gives a secret wants pseudonyms, and must not be left with the real names.
+    let redacts = args.redact || args.redact_key.is_some();
+    if redacts {
+        let keyed =
+            args.redact_key.as_ref().map(|secret| Redaction::with_secret(secret.as_bytes()));
+        capture.redact(
+            &keyed.map_or_else(Redaction::random, Ok).context("no random key for --redact")?,
+        );
+    }
+    destination.write(|out| capture.write(out))?;
+
+    if let Some(file) = destination.file() {
+        let failed = match source.problems().len() {
+            0 => String::new(),
+            reads => format!(", with the reasons why {} failed", count(reads, "read")),
+        };
+        output::tell(
+            "wrote",
+            &format!("{}{}{failed}", file.display(), if redacts { ", redacted" } else { "" }),
+        );
+    }
+    Ok(Status::Answered)
+}

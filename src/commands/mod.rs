@@ -1,0 +1,5 @@
+//! One file for each command.
+
+pub mod capture;
+pub mod gdr;
+pub mod topo;

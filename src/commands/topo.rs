@@ -1,0 +1,70 @@
+use anyhow::Result;
+use fabdoctor_topology::Node;
+
+use crate::cli::{Format, NodeArgs, OutputArgs};
+use crate::output::{Destination, Existing};
+use crate::status::Status;
+use crate::subject::{self, Driver};
+use crate::{json, table};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fabdoctor topo\n  fabdoctor topo --tree --from gpu07.tar.gz")]
+pub struct Args {
+    /// Show the PCIe tree with its link speeds
+    #[arg(long)]
+    tree: bool,
+    /// Give every RDMA device a row, instead of folding those that are alike
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    node: NodeArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: &Args) -> Result<Status> {
+    let destination = Destination::new(
+        args.output.output.as_deref(),
+        Existing::Replace,
+        args.node.from.as_deref(),
+    )?;
+    let source = subject::open(&args.node, Driver::Nvml)?;
+    let node = Node::read(&source);
+    let assumptions = assumptions(&node);
+    match args.output.format() {
+        Format::Json => destination.json(&json::topo::document(&source, &node, &assumptions))?,
+        Format::Table => {
+            let view = table::topo::View { tree: args.tree, fold: !args.all };
+            destination.text(&table::topo::render(&source, &node, &assumptions, view))?;
+        }
+    }
+    Ok(Status::Answered)
+}
+
+fn assumptions(node: &Node) -> Vec<String> {
+    let mut all = Vec::new();
+    let has_nvidia =
+        node.gpus.iter().any(|gpu| gpu.vendor == fabdoctor_topology::GpuVendor::Nvidia);
+    if node.described_by.is_some() {
+        all.push(
+            "A topology file shows no host bridges, so devices of one NUMA node are taken to be NODE \
+             apart. An adapter that it does not name goes by its bus id, and is taken to do RDMA."
+                .to_owned(),
+        );
+    } else if let Some(why) = node.driver.nvml_missing().filter(|_| has_nvidia) {
+        all.push(format!(
+            "NVML gave no answer ({why}): the GPUs are those on the bus, numbered in bus order."
+        ));
+    }
+    let devices =
+        node.gpus.iter().map(|gpu| gpu.bus_id).chain(node.hcas.iter().filter_map(|hca| hca.bus_id));
+    let mut unplaced =
+        devices.filter(|id| node.numa_node_of(*id).is_none()).filter_map(|id| node.pci.get(&id));
+    if unplaced.any(|device| device.numa_node == Ok(-1)) {
+        all.push(
+            "Devices for which the firmware names no NUMA node (-1) are taken to share one."
+                .to_owned(),
+        );
+    }
+    all
+}

@@ -1,0 +1,129 @@
+//! Where results and messages go.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anstream::{AutoStream, StripStream};
+use anyhow::{Context, Result, bail};
+
+use crate::table::page::{self, plain};
+
+/// One line on standard error. If that is closed too, nobody is left to tell.
+pub fn tell(kind: &str, message: &str) {
+    let style = if kind == "error" { page::BAD } else { page::STRONG };
+    let _ = writeln!(AutoStream::auto(io::stderr()), "{style}{kind}:{style:#} {}", plain(message));
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    Replace,
+    Keep,
+}
+
+/// Standard output, or a file that is written and then renamed.
+pub struct Destination {
+    file: Option<PathBuf>,
+    existing: Existing,
+}
+
+impl Destination {
+    /// Refuses early what could not be written, or would destroy one of `inputs`.
+    pub fn new<'p>(
+        path: Option<&Path>,
+        existing: Existing,
+        inputs: impl IntoIterator<Item = &'p Path>,
+    ) -> Result<Self> {
+        let file = path.filter(|path| *path != Path::new("-"));
+        if let Some(path) = file
+            && let Ok(target) = fs::metadata(path)
+        {
+            let is_target =
+                |input: fs::Metadata| (input.dev(), input.ino()) == (target.dev(), target.ino());
+            if target.is_dir() {
+                bail!("{}: it is a directory", path.display());
+            } else if inputs.into_iter().flat_map(fs::metadata).any(is_target) {
+                bail!("{}: it is also an input, and would be overwritten", path.display());
+            } else if target.is_file() && existing == Existing::Keep {
+                bail!("{}: it exists; add --force to replace it", path.display());
+            }
+        }
+        Ok(Self { file: file.map(Path::to_owned), existing })
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// Colour reaches only a terminal that wants it.
+    pub fn text(&self, text: &str) -> Result<()> {
+        match self.file {
+            None => unless_closed(AutoStream::auto(io::stdout().lock()).write_all(text.as_bytes())),
+            Some(_) => {
+                let mut stripped = StripStream::new(Vec::new());
+                stripped.write_all(text.as_bytes())?;
+                self.write(|out| out.write_all(&stripped.into_inner()))
+            }
+        }
+    }
+
+    pub fn json(&self, document: &impl serde::Serialize) -> Result<()> {
+        self.write(|out| {
+            serde_json::to_writer_pretty(&mut *out, document)?;
+            out.write_all(b"\n")
+        })
+    }
+
+    pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        match &self.file {
+            None => unless_closed(buffered(io::stdout().lock(), fill)),
+            Some(path) => self.write_file(path, fill).with_context(|| path.display().to_string()),
+        }
+    }
+
+    fn write_file(
+        &self,
+        path: &Path,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // A rename would put a file in the place of a device, a pipe or a link.
+        if fs::metadata(path).is_ok_and(|target| !target.is_file()) {
+            return buffered(File::options().write(true).open(path)?, fill);
+        }
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let directory =
+            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::metadata(directory)?;
+        let mut builder = tempfile::Builder::new();
+        let file = builder
+            .prefix(".fabdoctor-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(directory)?;
+        buffered(file.as_file(), fill)?;
+        file.as_file().sync_all()?;
+        match self.existing {
+            Existing::Replace => file.persist(&path),
+            Existing::Keep => file.persist_noclobber(&path),
+        }
+        .map(drop)
+        .map_err(|error| error.error)
+    }
+}
+
+fn buffered(
+    out: impl Write,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
+    fill(&mut out)?;
+    out.flush()
+}
+
+/// A reader that has seen enough, such as `head`, is no error and leaves the exit status alone.
+fn unless_closed(written: io::Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("standard output"),
+    }
+}

@@ -1,0 +1,296 @@
+use anstyle::Style;
+use fabdoctor_rules::count;
+use fabdoctor_rules::nccl::{Net, Pair, PathType, Plan, PlannedGpu, PluginPart, Remedy, Transport};
+use fabdoctor_topology::{Distance, LinkLayer, Node, Source};
+use itertools::Itertools;
+
+use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, NORMAL, Page, STRONG};
+use super::{caveats, comparison, fabric_name, findings, folding, node_name};
+use crate::commands::gdr::Answer;
+
+pub fn render(source: &Source, node: &Node, answers: &[Answer], every_pair: bool) -> String {
+    let mut page = Page::new();
+    if let [answer] = answers {
+        let (style, text) = verdict(&answer.plan);
+        page.paragraph(style, &text);
+        routes(&mut page, node, answer, every_pair);
+        page.gap();
+        fact(&mut page, "Node", &node_name(source, node));
+        circumstances(&mut page, answer);
+        findings::show(&mut page, &answer.findings, 0);
+    } else {
+        comparison::show(&mut page, answers);
+        for answer in answers.iter().filter(|_| every_pair) {
+            page.gap();
+            page.paragraph(STRONG, &comparison::label(answer, answers));
+            routes(&mut page, node, answer, true);
+        }
+        page.gap();
+        fact(&mut page, "Node", &node_name(source, node));
+        comparison::circumstances(&mut page, answers);
+    }
+    let assumptions =
+        answers.iter().flat_map(|answer| answer.plan.assumptions.clone()).unique().collect_vec();
+    caveats(&mut page, source, &assumptions);
+    page.finish()
+}
+
+pub(super) fn verdict(plan: &Plan) -> (Style, String) {
+    let (all, on) = (plan.gpus.len(), plan.gpus.iter().filter(|gpu| gpu.has_gdr()).count());
+    let has_efa = plan.plugin.as_ref().is_some_and(|plugin| !plugin.gpus.is_empty());
+    let (style, text) = match plan.transport {
+        _ if plan.failure.is_some() => (BAD, "The job will not start.".to_owned()),
+        None => (STRONG, "A network plugin decides the transport and GPUDirect RDMA.".to_owned()),
+        Some(Transport::Socket) if has_efa => (
+            STRONG,
+            "EFA is the plugin's to decide. Without one, NCCL uses TCP sockets.".to_owned(),
+        ),
+        Some(Transport::Socket) => {
+            (DOUBTFUL, "NCCL will use TCP sockets: no GPUDirect RDMA.".to_owned())
+        }
+        _ if all == 1 => (
+            if on == 1 { GOOD } else { DOUBTFUL },
+            format!("GPUDirect RDMA is {} for the GPU.", if on == 1 { "on" } else { "off" }),
+        ),
+        _ if on == all => (GOOD, format!("GPUDirect RDMA is on for all {all} GPUs.")),
+        _ if on == 0
+            && plan
+                .gpus
+                .iter()
+                .flat_map(PlannedGpu::picked_pairs)
+                .any(|pair| pair.receive.is_on()) =>
+        {
+            (DOUBTFUL, format!("GPUDirect RDMA is on both ways for none of {all} GPUs."))
+        }
+        _ if on == 0 => (DOUBTFUL, format!("GPUDirect RDMA is off for all {all} GPUs.")),
+        _ => (DOUBTFUL, format!("GPUDirect RDMA is on for {on} of {all} GPUs.")),
+    };
+    match plan.nets.iter().any(|net| net.may_use_data_direct) {
+        true => (
+            STRONG,
+            format!("Data Direct may apply, and its route is not predicted. Without it: {text}"),
+        ),
+        false => (style, text),
+    }
+}
+
+pub(super) fn state(pair: &Pair) -> (&'static str, Style) {
+    match (pair.send.is_on(), pair.receive.is_on()) {
+        (true, true) => ("on", GOOD),
+        (false, true) => ("receive", DOUBTFUL),
+        _ => ("off", DOUBTFUL),
+    }
+}
+
+pub(super) fn path(plan: &Plan, pair: &Pair) -> String {
+    let relay = plan.gpus.iter().find(|gpu| Some(gpu.bus_id) == pair.pxn_via);
+    relay.map_or(pair.distance.to_string(), |relay| format!("PXN via GPU {}", relay.index))
+}
+
+/// A GPU's picked nets, with those that fare alike together.
+pub(super) fn alike<'p>(pairs: impl Iterator<Item = &'p Pair>) -> Vec<(String, &'p Pair)> {
+    let pairs = pairs.collect_vec();
+    let fate = |pair: &Pair| (pair.distance, pair.pxn_via, pair.send, pair.receive);
+    let names = |first: &Pair| {
+        let names = pairs
+            .iter()
+            .filter(|pair| fate(pair) == fate(first))
+            .map(|pair| pair.net.as_str())
+            .collect_vec();
+        if names.iter().any(|name| name.contains('+')) {
+            names.join(", ")
+        } else {
+            folding::names(names)
+        }
+    };
+    pairs.iter().unique_by(|pair| fate(pair)).map(|pair| (names(pair), *pair)).collect()
+}
+
+fn routes(page: &mut Page, node: &Node, answer: &Answer, every_pair: bool) {
+    let plan = &answer.plan;
+    let mut rows = Vec::new();
+    for gpu in &plan.gpus {
+        let remedy =
+            answer.remedies.iter().find(|(id, _)| *id == gpu.bus_id).map(|(_, remedy)| remedy);
+        let mark = |pair: &Pair| if gpu.picked.contains(&pair.net_index) { "*" } else { "" };
+        let lines = match every_pair {
+            true => {
+                gpu.pairs.iter().map(|pair| (format!("{}{}", pair.net, mark(pair)), pair)).collect()
+            }
+            false => alike(gpu.picked_pairs()),
+        };
+        for (nets, pair) in lines {
+            let (word, style) = state(pair);
+            let cure = remedy.filter(|_| !pair.has_gdr() && gpu.picked.contains(&pair.net_index));
+            rows.push(vec![
+                gpu.index.to_string().into(),
+                gpu.bus_id.to_string().into(),
+                nets.into(),
+                path(plan, pair).into(),
+                Cell::styled(word, style),
+                pair.reason().to_string().into(),
+                cure.map_or(String::new(), short_remedy).into(),
+            ]);
+        }
+    }
+    let has_rows = !rows.is_empty();
+    page.table(&["GPU", "Bus id", "NIC", "Path", "GDR", "Why", "Turns it on"], rows);
+    if has_rows {
+        let shown = plan.gpus.iter().flat_map(|gpu| {
+            if every_pair { gpu.pairs.iter().collect() } else { gpu.picked_pairs().collect_vec() }
+        });
+        let mut notes = other_names(node, plan, shown);
+        notes.extend(every_pair.then(|| "* marks the nets that the GPU picks.".to_owned()));
+        if !notes.is_empty() {
+            page.paragraph(FAINT, &notes.join(" "));
+        }
+    }
+    if let Some(plugin) = &plan.plugin {
+        plugin_part(page, plugin);
+    }
+}
+
+fn short_remedy(remedy: &Remedy) -> String {
+    remedy.to_string().replace("NCCL_NET_GDR_LEVEL=", "level ")
+}
+
+/// Says where nvidia-smi, and `fabdoctor topo`, have another word for a path.
+fn other_names<'p>(node: &Node, plan: &Plan, pairs: impl Iterator<Item = &'p Pair>) -> Vec<String> {
+    let physical = |pair: &Pair| {
+        let hca = node.hca(&plan.net(pair.net_index)?.ports[0].device)?;
+        Some((pair.distance, node.distance(pair.gpu, hca.bus_id?)?))
+    };
+    let differing = pairs
+        .filter_map(physical)
+        .filter(|(nccl, smi): &(PathType, Distance)| nccl.name() != smi.to_string());
+    let differing = differing.filter(|_| node.described_by.is_none()).sorted().dedup();
+    differing
+        .map(|(nccl, smi)| format!("NCCL's {nccl} is {smi} in nvidia-smi's terms here."))
+        .collect()
+}
+
+fn plugin_part(page: &mut Page, plugin: &PluginPart) {
+    let rows = plugin.gpus.iter().flat_map(|gpu| {
+        let nearest = gpu.local.as_ref().unwrap_or(&gpu.picked);
+        alike(gpu.pairs.iter().filter(|pair| nearest.contains(&pair.net_index))).into_iter().map(
+            |(nets, pair)| {
+                let (word, style) =
+                    if pair.has_gdr() { ("allowed", GOOD) } else { ("refused", DOUBTFUL) };
+                let cells = [
+                    gpu.index.to_string(),
+                    gpu.bus_id.to_string(),
+                    nets,
+                    pair.distance.to_string(),
+                ];
+                cells
+                    .into_iter()
+                    .map(Cell::from)
+                    .chain([Cell::styled(word, style), pair.reason().to_string().into()])
+                    .collect()
+            },
+        )
+    });
+    page.table(&["GPU", "Bus id", "Nearest", "Path", "GDR", "Why"], rows.collect());
+    page.gap();
+    let predicted = match plugin.gpus.is_empty() {
+        false => "NCCL's distance to each device, and its own test for GPUDirect RDMA.",
+        true if plugin.takes_over => "Only the level and the bootstrap interface.",
+        true => "What NCCL's built-in transport would do. Most InfiniBand plugins follow it.",
+    };
+    fact(page, "Predicted", predicted);
+    let rest = "which devices it offers, how it groups them, whether it can register GPU memory, and any topology file that it sets";
+    fact(page, "Plugin", &format!("{}. It decides {rest}.", plugin.evidence));
+}
+
+pub(super) fn fact(page: &mut Page, label: &str, text: &str) {
+    page.hanging(Cell::styled(format!("{label:<11}"), STRONG), NORMAL, text);
+}
+
+pub(super) fn level(answer: &Answer) -> String {
+    let setting = answer.scenario.settings.get("NCCL_NET_GDR_LEVEL");
+    let origin = match setting.filter(|_| !answer.plan.level_is_default) {
+        _ if answer.what_if => "a what-if, not the job's own".to_owned(),
+        Some(setting) => format!("from {}", setting.winner.origin),
+        None => "NCCL's default".to_owned(),
+    };
+    format!("{}, {origin}", answer.plan.level)
+}
+
+fn circumstances(page: &mut Page, answer: &Answer) {
+    let (plan, scenario) = (&answer.plan, &answer.scenario);
+    fact(page, "NCCL", &format!("{}, {}", scenario.version, scenario.why_release));
+    fact(page, "Level", &level(answer));
+    if let Some(file) = scenario
+        .settings
+        .topology
+        .as_ref()
+        .filter(|file| matches!(file.state, fabdoctor_job::TopologyFileState::Loaded(_)))
+    {
+        fact(page, "Topology", &file.path);
+    }
+    if !plan.nets.is_empty() {
+        fact(page, "Nets", &nets(&plan.nets));
+        let means = |net: &Net| match (net.registration.dmabuf, net.registration.peermem) {
+            (Ok(()), true) => "DMA-BUF, with peermem to fall back on".to_owned(),
+            (Ok(()), false) => "DMA-BUF".to_owned(),
+            (Err(why), true) => format!("peermem ({why})"),
+            (Err(why), false) => {
+                format!("nothing: no peermem that this release detects, and {why}")
+            }
+        };
+        fact(
+            page,
+            "Registers",
+            &format!("GPU memory by {}", plan.nets.iter().map(means).unique().join("; or ")),
+        );
+    }
+    let reasons = plan.skipped.iter().map(|port| port.reason.to_string()).unique();
+    let mut skipped = reasons.map(|reason| {
+        let ports = plan.skipped.iter().filter(|port| port.reason.to_string() == reason);
+        format!("{} ({reason})", folding::names(ports.map(|port| port.device.as_str()).dedup()))
+    });
+    if !plan.skipped.is_empty() && plan.plugin.as_ref().is_none_or(|plugin| plugin.gpus.is_empty())
+    {
+        fact(page, "Not taken", &skipped.join("; "));
+    }
+    if let Some(bootstrap) = &plan.bootstrap {
+        let address = bootstrap
+            .address
+            .map_or("if it has an address".to_owned(), |address| address.to_string());
+        fact(
+            page,
+            "Bootstrap",
+            &format!("{} ({address}), {}", bootstrap.interface, bootstrap.reason),
+        );
+    }
+}
+
+fn nets(nets: &[Net]) -> String {
+    let kind = |net: &Net| {
+        let speed = net.speed_mbps.map(|mbps| format!("{} Gb/s", f64::from(mbps) / 1000.0));
+        let roce = net.ports.iter().filter(|port| port.link_layer == Some(LinkLayer::Ethernet));
+        let gids = roce.filter_map(|port| port.gid.index).unique().join(" and ");
+        let fabric = [Some(fabric_name(net.ports[0].link_layer).to_owned()), speed]
+            .into_iter()
+            .flatten()
+            .join(" ");
+        [fabric.trim().to_owned(), if gids.is_empty() { gids } else { format!("GID {gids}") }]
+            .iter()
+            .filter(|part| !part.is_empty())
+            .join(", ")
+    };
+    let mut groups = nets.iter().map(kind).unique().map(|shared| {
+        let names = nets
+            .iter()
+            .filter(|net| kind(net) == shared)
+            .map(|net| net.name.as_str())
+            .collect_vec();
+        let names = match names.iter().any(|name| name.contains('+') || name.contains(':')) {
+            true if names.len() > 2 => count(names.len(), "net"),
+            true => names.join(", "),
+            false => folding::names(names),
+        };
+        if shared.is_empty() { names } else { format!("{names} ({shared})") }
+    });
+    groups.join("; ")
+}

@@ -1,0 +1,43 @@
+//! The reports that people read: plain ASCII that fits 80 columns, with colour only as emphasis.
+
+mod comparison;
+mod findings;
+mod folding;
+pub mod gdr;
+pub mod page;
+pub mod topo;
+mod tree;
+
+use fabdoctor_topology::{LinkLayer, Node, Source};
+
+/// The node's name, which says so if the node is not real.
+fn node_name(source: &Source, node: &Node) -> String {
+    let unnamed = if node.described_by.is_some() { "topology file" } else { "unnamed node" };
+    let name = node.hostname.as_deref().unwrap_or(unnamed);
+    if source.is_demo() { format!("{name} (simulated demo node)") } else { name.to_owned() }
+}
+
+fn fabric_name(link_layer: Option<LinkLayer>) -> &'static str {
+    match link_layer {
+        Some(LinkLayer::InfiniBand) => "IB",
+        Some(LinkLayer::Ethernet) => "RoCE",
+        _ => "",
+    }
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
+}
+
+/// What was taken for granted and what could not be read, at the foot of a report.
+fn caveats(page: &mut page::Page, source: &Source, assumptions: &[String]) {
+    const MAX_SHOWN: usize = 5;
+    page.list("Assumed", assumptions);
+    let problems = source.problems();
+    let mut lines: Vec<String> =
+        problems.iter().take(MAX_SHOWN).map(|(path, why)| format!("{path}: {why}")).collect();
+    if problems.len() > MAX_SHOWN {
+        lines.push(format!("{} more, which --json lists", problems.len() - MAX_SHOWN));
+    }
+    page.list("Could not read", &lines);
+}

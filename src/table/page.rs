@@ -1,0 +1,196 @@
+//! Lays text out. Whatever comes in is made harmless here, before any style is added.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{ColumnConstraint, ContentArrangement, Width, presets};
+use textwrap::core::display_width;
+use textwrap::{Options, WordSplitter};
+
+pub const NORMAL: Style = Style::new();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+const PIPE_WIDTH: usize = 80;
+const MIN_WIDTH: usize = 40;
+/// Prose gets hard to read beyond this, however wide the terminal.
+const MAX_PROSE_WIDTH: usize = 100;
+pub const GUTTER: usize = 2;
+
+/// Spells out control characters and those that reorder text, so that they stay text.
+pub fn plain(text: &str) -> String {
+    let hides = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if hides(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+#[derive(Clone, Default)]
+pub struct Cell {
+    text: String,
+    style: Style,
+}
+
+impl Cell {
+    pub fn styled(text: impl AsRef<str>, style: Style) -> Self {
+        Self { text: plain(text.as_ref()), style }
+    }
+
+    pub fn width(&self) -> usize {
+        display_width(&self.text)
+    }
+
+    fn painted(&self) -> String {
+        paint(&self.text, self.style)
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self::styled(text, NORMAL)
+    }
+}
+
+fn paint(text: &str, style: Style) -> String {
+    if text.is_empty() { String::new() } else { format!("{style}{text}{style:#}") }
+}
+
+pub struct Page {
+    text: String,
+    pub width: usize,
+}
+
+impl Page {
+    pub fn new() -> Self {
+        let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse::<u16>().ok());
+        let terminal =
+            || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0);
+        Self {
+            text: String::new(),
+            width: asked.or_else(terminal).map_or(PIPE_WIDTH, usize::from).max(MIN_WIDTH),
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+
+    /// One empty line, unless the page is empty or already ends in one.
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn paragraph(&mut self, style: Style, text: &str) {
+        self.hanging(Cell::default(), style, text);
+    }
+
+    /// Text that wraps beside a label. Words are never broken, so that they can be pasted.
+    pub fn hanging(&mut self, label: impl Into<Cell>, style: Style, text: &str) {
+        let (label, text) = (label.into(), plain(text));
+        let room = self.width.min(MAX_PROSE_WIDTH).saturating_sub(label.width()).max(MIN_WIDTH / 2);
+        let options =
+            Options::new(room).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+        for (number, line) in textwrap::wrap(&text, options).iter().enumerate() {
+            let lead = if number == 0 { label.painted() } else { " ".repeat(label.width()) };
+            let _ = writeln!(self.text, "{lead}{}", paint(line, style));
+        }
+    }
+
+    /// Cells side by side, with nothing between them and no wrapping.
+    pub fn line(&mut self, cells: impl IntoIterator<Item = Cell>) {
+        self.text.extend(cells.into_iter().map(|cell| cell.painted()));
+        self.text.push('\n');
+    }
+
+    pub fn list(&mut self, title: &str, items: &[String]) {
+        if !items.is_empty() {
+            self.gap();
+            self.paragraph(STRONG, title);
+            items.iter().for_each(|item| self.hanging("- ", NORMAL, item));
+        }
+    }
+
+    /// Columns that are empty throughout are left out. If the rest is too wide, the widest wrap.
+    pub fn table(&mut self, headings: &[impl AsRef<str>], rows: Vec<Vec<Cell>>) {
+        let is_used = |column: &usize| {
+            rows.iter().any(|row| row.get(*column).is_some_and(|cell| cell.width() > 0))
+        };
+        let columns: Vec<usize> = (0..headings.len()).filter(is_used).collect();
+        let header: Vec<Cell> =
+            headings.iter().map(|heading| Cell::styled(heading, STRONG)).collect();
+        let all_rows = || std::iter::once(&header).chain(&rows);
+        let natural =
+            |column: &usize| all_rows().filter_map(|row| row.get(*column)).map(Cell::width).max();
+        let widths = fit(columns.iter().filter_map(natural).collect(), self.width + GUTTER);
+
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
+        for row in all_rows() {
+            let cell = |(column, width): (&usize, &usize)| {
+                row.get(*column).map_or(String::new(), |cell| wrapped(cell, *width))
+            };
+            table.add_row(columns.iter().zip(&widths).map(cell));
+        }
+        for (column, width) in table.column_iter_mut().zip(widths) {
+            let width = Width::Fixed(u16::try_from(width + GUTTER).unwrap_or(u16::MAX));
+            column
+                .set_padding((0, GUTTER as u16))
+                .set_constraint(ColumnConstraint::Absolute(width));
+        }
+        if !columns.is_empty() {
+            self.gap();
+            let _ = writeln!(self.text, "{}", table.trim_fmt());
+        }
+    }
+}
+
+/// Narrows the widest columns until all fit, but none so far that a bus id would break.
+fn fit(mut widths: Vec<usize>, room: usize) -> Vec<usize> {
+    const NARROWEST: usize = 13;
+    widths.iter_mut().for_each(|width| *width = room.min(*width));
+    while widths.iter().map(|width| width + GUTTER).sum::<usize>() > room
+        && let Some(widest) = widths.iter_mut().filter(|width| **width > NARROWEST).max()
+    {
+        *widest -= 1;
+    }
+    widths
+}
+
+/// Breaks at spaces, then after the commas, pluses and slashes of a long value.
+fn wrapped(cell: &Cell, width: usize) -> String {
+    let mut lines = vec![String::new()];
+    for piece in cell.text.split_inclusive([' ', ',', '+', '/']) {
+        match lines.last_mut() {
+            Some(line)
+                if line.is_empty()
+                    || display_width(line) + display_width(piece.trim_end()) <= width =>
+            {
+                line.push_str(piece)
+            }
+            _ => lines.push(piece.to_owned()),
+        }
+    }
+    let painted: Vec<String> =
+        lines.iter().map(|line| paint(line.trim_end(), cell.style)).collect();
+    painted.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_stay_text() {
+        assert_eq!(plain("a\x1b[2J\r\n\u{9b}é"), "a\\u{1b}[2J\\r\\n\\u{9b}é");
+    }
+}

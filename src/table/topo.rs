@@ -1,0 +1,250 @@
+use fabdoctor_rules::{count, list};
+use fabdoctor_topology::{Access, Distance, Gpu, Hca, Node, PciDevice, Port, Source};
+use itertools::Itertools;
+
+use super::page::{Cell, DOUBTFUL, FAINT, GOOD, GUTTER, NORMAL, Page, STRONG};
+use super::{caveats, fabric_name, folding, node_name, or_dash, tree};
+
+#[derive(Clone, Copy)]
+pub struct View {
+    pub tree: bool,
+    pub fold: bool,
+}
+
+pub fn render(source: &Source, node: &Node, assumptions: &[String], view: View) -> String {
+    let mut page = Page::new();
+    heading(&mut page, source, node);
+    if view.tree {
+        tree::draw(&mut page, node, view.fold);
+    } else {
+        let rows = folding::rows(node, view.fold);
+        gpus(&mut page, node);
+        matrix(&mut page, node, &rows);
+        hcas(&mut page, node, &rows);
+        leftovers(&mut page, node);
+    }
+    caveats(&mut page, source, assumptions);
+    page.finish()
+}
+
+fn heading(page: &mut Page, source: &Source, node: &Node) {
+    let some =
+        |number, noun: &str| if number == 0 { format!("no {noun}") } else { count(number, noun) };
+    let mut parts = vec![some(node.gpus.len(), "GPU"), some(node.hcas.len(), "RDMA device")];
+    let with_cpus =
+        node.numa_nodes.iter().filter(|numa| !numa.cpus.as_ref().is_ok_and(|cpus| cpus.is_empty()));
+    parts.extend(
+        Some(with_cpus.count()).filter(|nodes| *nodes > 0).map(|nodes| count(nodes, "NUMA node")),
+    );
+    page.paragraph(STRONG, &format!("{}: {}", node_name(source, node), parts.join(", ")));
+    let facts = [
+        node.product.clone().ok(),
+        node.cpu.name.clone(),
+        node.kernel.as_ref().ok().map(|kernel| format!("Linux {kernel}")),
+        node.driver.version.as_ref().map(|version| format!("NVIDIA driver {version}")),
+    ];
+    if facts.iter().any(Option::is_some) {
+        page.paragraph(FAINT, &facts.into_iter().flatten().join(", "));
+    }
+}
+
+pub(super) fn gpu_name(gpu: &Gpu) -> &str {
+    gpu.name.as_deref().map_or("", |name| name.trim_start_matches("NVIDIA "))
+}
+
+/// The link as it is now, or for a topology file as it can be.
+fn link(device: Option<&PciDevice>) -> String {
+    match device {
+        Some(device) if device.physfn.is_some() => "VF".to_owned(),
+        Some(device) if device.link.speed.is_err() => device.max_link.to_string(),
+        other => or_dash(other.map(|device| device.link)),
+    }
+}
+
+fn gpus(page: &mut Page, node: &Node) {
+    let row = |gpu: &Gpu| {
+        let links = gpu.nvlinks.as_deref().unwrap_or_default();
+        let nvlinks = match links.iter().filter(|link| link.active).count() {
+            0 => Cell::default(),
+            active if active == links.len() => active.to_string().into(),
+            active => Cell::styled(format!("{active}/{}", links.len()), DOUBTFUL),
+        };
+        vec![
+            gpu.index.to_string().into(),
+            gpu.bus_id.to_string().into(),
+            gpu_name(gpu).into(),
+            if gpu.c2c.is_some() { "C2C".into() } else { link(node.pci.get(&gpu.bus_id)).into() },
+            nvlinks,
+            or_dash(node.numa_node_of(gpu.bus_id)).into(),
+            or_dash(node.cpus_near(gpu.bus_id)).into(),
+        ]
+    };
+    page.table(
+        &["GPU", "Bus id", "Model", "Link", "NVLinks", "NUMA", "CPUs"],
+        node.gpus.iter().map(row).collect(),
+    );
+}
+
+fn label(row: &[&Hca]) -> String {
+    folding::names(row.iter().map(|hca| hca.name.as_str()))
+}
+
+fn matrix(page: &mut Page, node: &Node, rows: &[Vec<&Hca>]) {
+    let distance = |gpu: &Gpu, hca: &Hca| hca.bus_id.and_then(|id| node.distance(gpu.bus_id, id));
+    let title = |gpu: &Gpu| format!("GPU{}", gpu.index);
+    let Some(column) = node.gpus.iter().map(|gpu| title(gpu).len() + GUTTER).max() else { return };
+    let Some(labels) = rows.iter().map(|row| label(row).len().max("Distance".len())).max() else {
+        return;
+    };
+    let fitting = (page.width.saturating_sub(labels.min(page.width / 3)) / column).max(1);
+    for gpus in node.gpus.chunks(node.gpus.len().div_ceil(node.gpus.len().div_ceil(fitting))) {
+        let cell = |gpu: &Gpu, hca: &Hca| match distance(gpu, hca) {
+            Some(near @ (Distance::Pix | Distance::Pxb)) => Cell::styled(near.to_string(), GOOD),
+            Some(Distance::Sys) => Cell::styled("SYS", FAINT),
+            other => other.map_or("?".to_owned(), |distance| distance.to_string()).into(),
+        };
+        let line = |row: &Vec<&Hca>| {
+            [label(row).into()]
+                .into_iter()
+                .chain(gpus.iter().map(|gpu| cell(gpu, row[0])))
+                .collect()
+        };
+        let headings =
+            ["Distance".to_owned()].into_iter().chain(gpus.iter().map(title)).collect_vec();
+        page.table(&headings, rows.iter().map(line).collect());
+    }
+    let present = node.gpus.iter().cartesian_product(rows).map(|(gpu, row)| distance(gpu, row[0]));
+    let mut legend = present.sorted().dedup().map(|distance| match distance {
+        Some(Distance::Pix) => "PIX one PCIe switch",
+        Some(Distance::Pxb) => "PXB several switches",
+        Some(Distance::Phb) => "PHB one host bridge",
+        Some(Distance::Node) => "NODE one NUMA node",
+        Some(Distance::Sys) => "SYS across NUMA nodes",
+        None => "? unknown",
+    });
+    page.paragraph(FAINT, &legend.join(", "));
+}
+
+fn hcas(page: &mut Page, node: &Node, rows: &[Vec<&Hca>]) {
+    let mut lines = Vec::new();
+    for row in rows {
+        let (hca, function) = (row[0], node.function_of(row[0]));
+        let ports =
+            if hca.ports.is_empty() { vec![None] } else { hca.ports.iter().map(Some).collect() };
+        for port in ports {
+            let name = match port {
+                Some(port) if hca.ports.len() > 1 => format!("{}:{}", label(row), port.number),
+                _ => label(row),
+            };
+            let kind = if function.is_some_and(|function| function.physfn.is_some()) {
+                "VF"
+            } else {
+                "device"
+            };
+            lines.push(vec![
+                name.into(),
+                if row.len() == 1 { or_dash(hca.bus_id) } else { count(row.len(), kind) }.into(),
+                or_dash(hca.bus_id.and_then(|id| node.numa_node_of(id))).into(),
+                link(function).into(),
+                port.map_or(String::new(), |port| fabric(hca, function, port)).into(),
+                state(hca, port),
+                port.and_then(|port| port.interface.as_deref())
+                    .filter(|_| row.len() == 1)
+                    .unwrap_or_default()
+                    .into(),
+            ]);
+        }
+    }
+    page.table(&["HCA", "Bus id", "NUMA", "Link", "Port", "State", "Interface"], lines);
+
+    let product = |hca: &Hca| {
+        let function = node
+            .function_of(hca)
+            .map(|own| own.physfn.and_then(|id| node.pci.get(&id)).unwrap_or(own));
+        let model =
+            if hca.parent_interface.is_some() { Some("Software RDMA") } else { function?.model() };
+        let firmware = hca.firmware.as_ref().ok().filter(|version| *version != "0.0.0.0");
+        Some(
+            model
+                .map(str::to_owned)
+                .into_iter()
+                .chain(firmware.map(|v| format!("firmware {v}")))
+                .join(", "),
+        )
+    };
+    for kind in node.hcas.iter().filter_map(product).filter(|kind| !kind.is_empty()).unique() {
+        let members =
+            node.hcas.iter().filter(|hca| product(hca).as_ref() == Some(&kind)).collect_vec();
+        let which = if members.len() == node.hcas.len() && members.len() > 1 {
+            "All".to_owned()
+        } else {
+            label(&members)
+        };
+        page.paragraph(FAINT, &format!("{which}: {kind}"));
+    }
+    if node.hcas.iter().any(|hca| hca.access.is_usable() == Some(false)) {
+        page.paragraph(
+            FAINT,
+            "no access: it has no node in /dev/infiniband that opens, so no job here can use it",
+        );
+    }
+}
+
+fn fabric(hca: &Hca, function: Option<&PciDevice>, port: &Port) -> String {
+    let name = match () {
+        () if function.is_some_and(PciDevice::is_efa) => "EFA",
+        () if hca.is_iwarp => "iWARP",
+        () => fabric_name(port.link_layer.ok()),
+    };
+    // A port that is down reports a rate all the same.
+    let rate =
+        port.rate.as_ref().ok().filter(|_| port.state != Ok(fabdoctor_topology::PortState::Down));
+    format!("{name} {}", rate.map_or(String::new(), |rate| format!("{} Gb/s", rate.gbit_per_s)))
+        .trim()
+        .to_owned()
+}
+
+fn state(hca: &Hca, port: Option<&Port>) -> Cell {
+    match port {
+        _ if !matches!(hca.access, Access::Usable | Access::NotRecorded) => {
+            Cell::styled("no access", FAINT)
+        }
+        Some(port) => {
+            Cell::styled(or_dash(port.state.ok()), if port.is_active() { NORMAL } else { DOUBTFUL })
+        }
+        None => "no port".into(),
+    }
+}
+
+/// What is on the bus and has no row above.
+fn leftovers(page: &mut Page, node: &Node) {
+    let mut notes = Vec::new();
+    if !node.unlisted_gpus.is_empty() {
+        notes.push(format!("GPUs that NVML does not list: {}", list(&node.unlisted_gpus)));
+    }
+    let named = |device: &PciDevice| {
+        format!("{} {}", device.bus_id, device.model().unwrap_or_default()).trim().to_owned()
+    };
+    let silent = node.adapters_without_rdma().collect_vec();
+    if !silent.is_empty() {
+        notes.push(format!(
+            "Adapters without an RDMA device: {}",
+            list(silent.iter().copied().map(named))
+        ));
+    }
+    page.list("Also on the bus", &notes);
+    if node.gpus.is_empty() && node.hcas.is_empty() {
+        let cpus = |numa: &fabdoctor_topology::NumaNode| {
+            Some(vec![
+                numa.id.to_string().into(),
+                numa.cpus.as_ref().ok().filter(|cpus| !cpus.is_empty())?.to_string().into(),
+            ])
+        };
+        page.table(&["NUMA", "CPUs"], node.numa_nodes.iter().filter_map(cpus).collect());
+        page.gap();
+        page.paragraph(
+            NORMAL,
+            "--tree shows what the PCIe bus holds, and --demo a simulated GPU node.",
+        );
+    }
+}
