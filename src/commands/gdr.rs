@@ -132,6 +132,11 @@ fn no_gpu(node: &Node, why: NoGpu, is_live: bool) -> anyhow::Error {
                 count(node.gpus.len(), "GPU")
             )
         }
+        _ if why == NoGpu::NoneFound && node.described_by.is_some() => {
+            anyhow!(
+                "that topology file marks no device as a GPU; use it on its node, with --env NCCL_TOPO_FILE=FILE"
+            )
+        }
         NoGpu::Mig => anyhow!("CUDA_VISIBLE_DEVICES names a MIG instance, which is not modelled"),
         _ => anyhow!("no NVIDIA GPU on {place}; {hint}"),
     }

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use fabdoctor_topology::Node;
+use fabdoctor_topology::{DriverFailure, GpuVendor, Node};
 
 use crate::cli::{Format, NodeArgs, OutputArgs};
 use crate::output::{Destination, Existing};
@@ -43,15 +43,16 @@ pub fn run(args: &Args) -> Result<Status> {
 
 fn assumptions(node: &Node) -> Vec<String> {
     let mut all = Vec::new();
-    let has_nvidia =
-        node.gpus.iter().any(|gpu| gpu.vendor == fabdoctor_topology::GpuVendor::Nvidia);
+    let has_nvidia = node.gpus.iter().any(|gpu| gpu.vendor == GpuVendor::Nvidia);
+    let has_driver =
+        node.driver.nvml_failure.as_ref().is_some_and(|why| *why != DriverFailure::NoLibrary);
     if node.described_by.is_some() {
         all.push(
             "A topology file shows no host bridges, so devices of one NUMA node are taken to be NODE \
              apart. An adapter that it does not name goes by its bus id, and is taken to do RDMA."
                 .to_owned(),
         );
-    } else if let Some(why) = node.driver.nvml_missing().filter(|_| has_nvidia) {
+    } else if let Some(why) = node.driver.nvml_missing().filter(|_| has_nvidia || has_driver) {
         all.push(format!(
             "NVML gave no answer ({why}): the GPUs are those on the bus, numbered in bus order."
         ));

@@ -1,12 +1,12 @@
 //! Several levels or releases side by side.
 
 use fabdoctor_rules::nccl::Transport;
-use fabdoctor_rules::{Severity, numbered};
+use fabdoctor_rules::{Severity, list, numbered};
 use fabdoctor_topology::BusId;
 use itertools::Itertools;
 
 use super::findings;
-use super::gdr::{alike, fact, level, path, state, verdict};
+use super::gdr::{alike, fact, level_origin, path, state, verdict};
 use super::page::{BAD, Cell, DOUBTFUL, GOOD, NORMAL, Page, STRONG};
 use crate::commands::gdr::Answer;
 
@@ -108,7 +108,7 @@ fn changes(before: &Answer, after: &Answer) -> Vec<String> {
     };
     let ports =
         |answer: &Answer| answer.plan.nets.iter().flat_map(|net| net.ports.clone()).collect_vec();
-    compare("Level", &|answer| answer.plan.level.to_string());
+    compare("Level", &|answer| answer.plan.level.name.to_string());
     compare("Nets", &|answer| answer.plan.nets.iter().map(|net| &net.name).sorted().join(", "));
     compare("Net numbers", &|answer| answer.plan.nets.iter().map(|net| net.index).join(","));
     compare("RoCE GID index", &|answer| {
@@ -144,11 +144,25 @@ fn changes(before: &Answer, after: &Answer) -> Vec<String> {
 }
 
 pub fn circumstances(page: &mut Page, answers: &[Answer]) {
-    let releases = answers
-        .iter()
-        .map(|answer| format!("{}, {}", answer.scenario.version, answer.scenario.why_release));
-    fact(page, "NCCL", &releases.unique().join("; "));
-    fact(page, "Level", &answers.iter().map(level).unique().join("; "));
+    let grouped = |describe: &dyn Fn(&Answer) -> (String, String)| {
+        let all = answers.iter().map(describe).collect_vec();
+        let values = |why: &String| {
+            list(all.iter().filter(|(_, other)| other == why).map(|(value, _)| value))
+        };
+        all.iter()
+            .map(|(_, why)| why)
+            .unique()
+            .map(|why| format!("{}, {why}", values(why)))
+            .join("; ")
+    };
+    fact(
+        page,
+        "NCCL",
+        &grouped(&|answer| {
+            (answer.scenario.version.to_string(), answer.scenario.why_release.clone())
+        }),
+    );
+    fact(page, "Level", &grouped(&|answer| (answer.plan.level.to_string(), level_origin(answer))));
     // The table says where GPUDirect RDMA is off, but not that a setting is ignored or a job fails.
     let all = answers.iter().flat_map(|answer| &answer.findings);
     let beyond_table = all

@@ -37,6 +37,7 @@ pub fn render(source: &Source, node: &Node, answers: &[Answer], every_pair: bool
 
 pub(super) fn verdict(plan: &Plan) -> (Style, String) {
     let (all, on) = (plan.gpus.len(), plan.gpus.iter().filter(|gpu| gpu.has_gdr()).count());
+    let every = if all == 2 { "both GPUs".to_owned() } else { format!("all {all} GPUs") };
     let has_efa = plan.plugin.as_ref().is_some_and(|plugin| !plugin.gpus.is_empty());
     let (style, text) = match plan.transport {
         _ if plan.failure.is_some() => (BAD, "The job will not start.".to_owned()),
@@ -48,11 +49,12 @@ pub(super) fn verdict(plan: &Plan) -> (Style, String) {
         Some(Transport::Socket) => {
             (DOUBTFUL, "NCCL will use TCP sockets: no GPUDirect RDMA.".to_owned())
         }
+        _ if plan.nets.is_empty() => (BAD, "NCCL is left without a net.".to_owned()),
         _ if all == 1 => (
             if on == 1 { GOOD } else { DOUBTFUL },
             format!("GPUDirect RDMA is {} for the GPU.", if on == 1 { "on" } else { "off" }),
         ),
-        _ if on == all => (GOOD, format!("GPUDirect RDMA is on for all {all} GPUs.")),
+        _ if on == all => (GOOD, format!("GPUDirect RDMA is on for {every}.")),
         _ if on == 0
             && plan
                 .gpus
@@ -60,9 +62,9 @@ pub(super) fn verdict(plan: &Plan) -> (Style, String) {
                 .flat_map(PlannedGpu::picked_pairs)
                 .any(|pair| pair.receive.is_on()) =>
         {
-            (DOUBTFUL, format!("GPUDirect RDMA is on both ways for none of {all} GPUs."))
+            (DOUBTFUL, format!("None of {all} GPUs has GPUDirect RDMA both ways."))
         }
-        _ if on == 0 => (DOUBTFUL, format!("GPUDirect RDMA is off for all {all} GPUs.")),
+        _ if on == 0 => (DOUBTFUL, format!("GPUDirect RDMA is off for {every}.")),
         _ => (DOUBTFUL, format!("GPUDirect RDMA is on for {on} of {all} GPUs.")),
     };
     match plan.nets.iter().any(|net| net.may_use_data_direct) {
@@ -134,7 +136,11 @@ fn routes(page: &mut Page, node: &Node, answer: &Answer, every_pair: bool) {
         }
     }
     let has_rows = !rows.is_empty();
-    page.table(&["GPU", "Bus id", "NIC", "Path", "GDR", "Why", "Turns it on"], rows);
+    page.table_without(
+        &["GPU", "Bus id", "NIC", "Path", "GDR", "Why", "Turns it on"],
+        rows,
+        &["Bus id"],
+    );
     if has_rows {
         let shown = plan.gpus.iter().flat_map(|gpu| {
             if every_pair { gpu.pairs.iter().collect() } else { gpu.picked_pairs().collect_vec() }
@@ -203,23 +209,22 @@ fn plugin_part(page: &mut Page, plugin: &PluginPart) {
 }
 
 pub(super) fn fact(page: &mut Page, label: &str, text: &str) {
-    page.hanging(Cell::styled(format!("{label:<11}"), STRONG), NORMAL, text);
+    page.hanging(Cell::styled(format!("{label:<12}"), STRONG), NORMAL, text);
 }
 
-pub(super) fn level(answer: &Answer) -> String {
+pub(super) fn level_origin(answer: &Answer) -> String {
     let setting = answer.scenario.settings.get("NCCL_NET_GDR_LEVEL");
-    let origin = match setting.filter(|_| !answer.plan.level_is_default) {
+    match setting.filter(|_| !answer.plan.level_is_default) {
         _ if answer.what_if => "a what-if, not the job's own".to_owned(),
         Some(setting) => format!("from {}", setting.winner.origin),
         None => "NCCL's default".to_owned(),
-    };
-    format!("{}, {origin}", answer.plan.level)
+    }
 }
 
 fn circumstances(page: &mut Page, answer: &Answer) {
     let (plan, scenario) = (&answer.plan, &answer.scenario);
     fact(page, "NCCL", &format!("{}, {}", scenario.version, scenario.why_release));
-    fact(page, "Level", &level(answer));
+    fact(page, "Level", &format!("{}, {}", plan.level, level_origin(answer)));
     if let Some(file) = scenario
         .settings
         .topology
@@ -240,8 +245,8 @@ fn circumstances(page: &mut Page, answer: &Answer) {
         };
         fact(
             page,
-            "Registers",
-            &format!("GPU memory by {}", plan.nets.iter().map(means).unique().join("; or ")),
+            "GPU memory",
+            &format!("by {}", plan.nets.iter().map(means).unique().join("; or ")),
         );
     }
     let reasons = plan.skipped.iter().map(|port| port.reason.to_string()).unique();
@@ -254,14 +259,8 @@ fn circumstances(page: &mut Page, answer: &Answer) {
         fact(page, "Not taken", &skipped.join("; "));
     }
     if let Some(bootstrap) = &plan.bootstrap {
-        let address = bootstrap
-            .address
-            .map_or("if it has an address".to_owned(), |address| address.to_string());
-        fact(
-            page,
-            "Bootstrap",
-            &format!("{} ({address}), {}", bootstrap.interface, bootstrap.reason),
-        );
+        let address = bootstrap.address.map_or(String::new(), |address| format!(" ({address})"));
+        fact(page, "Bootstrap", &format!("{}{address}, {}", bootstrap.interface, bootstrap.reason));
     }
 }
 

@@ -48,6 +48,15 @@ impl Cell {
         display_width(&self.text)
     }
 
+    /// A cell breaks at spaces, and after the commas, pluses and slashes of a long value.
+    fn pieces(&self) -> impl Iterator<Item = &str> {
+        self.text.split_inclusive([' ', ',', '+', '/'])
+    }
+
+    fn longest_piece(&self) -> usize {
+        self.pieces().map(|piece| display_width(piece.trim_end())).max().unwrap_or(0)
+    }
+
     fn painted(&self) -> String {
         paint(&self.text, self.style)
     }
@@ -120,18 +129,40 @@ impl Page {
         }
     }
 
-    /// Columns that are empty throughout are left out. If the rest is too wide, the widest wrap.
     pub fn table(&mut self, headings: &[impl AsRef<str>], rows: Vec<Vec<Cell>>) {
+        self.table_without(headings, rows, &[]);
+    }
+
+    /// Columns that are empty throughout are left out. If the rest is too wide, the `expendable`
+    /// ones go, in that order, and then the widest wrap.
+    pub fn table_without(
+        &mut self,
+        headings: &[impl AsRef<str>],
+        rows: Vec<Vec<Cell>>,
+        expendable: &[&str],
+    ) {
         let is_used = |column: &usize| {
             rows.iter().any(|row| row.get(*column).is_some_and(|cell| cell.width() > 0))
         };
-        let columns: Vec<usize> = (0..headings.len()).filter(is_used).collect();
+        let mut columns: Vec<usize> = (0..headings.len()).filter(is_used).collect();
         let header: Vec<Cell> =
             headings.iter().map(|heading| Cell::styled(heading, STRONG)).collect();
         let all_rows = || std::iter::once(&header).chain(&rows);
-        let natural =
-            |column: &usize| all_rows().filter_map(|row| row.get(*column)).map(Cell::width).max();
-        let widths = fit(columns.iter().filter_map(natural).collect(), self.width + GUTTER);
+        let widest = |column: &usize, measure: fn(&Cell) -> usize| {
+            all_rows().filter_map(|row| row.get(*column)).map(measure).max().unwrap_or(0)
+        };
+        let room = self.width + GUTTER;
+        for heading in expendable {
+            if columns.iter().map(|column| widest(column, Cell::width) + GUTTER).sum::<usize>()
+                > room
+            {
+                columns.retain(|column| headings[*column].as_ref() != *heading);
+            }
+        }
+        let ranges = columns
+            .iter()
+            .map(|column| (widest(column, Cell::longest_piece), widest(column, Cell::width)));
+        let widths = fit(ranges.collect(), room);
 
         let mut table = comfy_table::Table::new();
         table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
@@ -154,22 +185,25 @@ impl Page {
     }
 }
 
-/// Narrows the widest columns until all fit, but none so far that a bus id would break.
-fn fit(mut widths: Vec<usize>, room: usize) -> Vec<usize> {
-    const NARROWEST: usize = 13;
-    widths.iter_mut().for_each(|width| *width = room.min(*width));
-    while widths.iter().map(|width| width + GUTTER).sum::<usize>() > room
-        && let Some(widest) = widths.iter_mut().filter(|width| **width > NARROWEST).max()
+/// Takes each column's (least, natural) width, and narrows the widest until all fit.
+fn fit(mut columns: Vec<(usize, usize)>, room: usize) -> Vec<usize> {
+    for (least, width) in &mut columns {
+        (*least, *width) = ((room / 2).min(*least), room.min(*width));
+    }
+    while columns.iter().map(|(_, width)| width + GUTTER).sum::<usize>() > room
+        && let Some((_, widest)) = columns
+            .iter_mut()
+            .filter(|(least, width)| width > least)
+            .max_by_key(|(_, width)| *width)
     {
         *widest -= 1;
     }
-    widths
+    columns.into_iter().map(|(_, width)| width).collect()
 }
 
-/// Breaks at spaces, then after the commas, pluses and slashes of a long value.
 fn wrapped(cell: &Cell, width: usize) -> String {
     let mut lines = vec![String::new()];
-    for piece in cell.text.split_inclusive([' ', ',', '+', '/']) {
+    for piece in cell.pieces() {
         match lines.last_mut() {
             Some(line)
                 if line.is_empty()

@@ -14,15 +14,16 @@ pub struct View {
 pub fn render(source: &Source, node: &Node, assumptions: &[String], view: View) -> String {
     let mut page = Page::new();
     heading(&mut page, source, node);
-    if view.tree {
+    // With neither GPU nor HCA, the tree is all that there is to show.
+    if view.tree || (node.gpus.is_empty() && node.hcas.is_empty()) {
         tree::draw(&mut page, node, view.fold);
     } else {
         let rows = folding::rows(node, view.fold);
         gpus(&mut page, node);
         matrix(&mut page, node, &rows);
         hcas(&mut page, node, &rows);
-        leftovers(&mut page, node);
     }
+    leftovers(&mut page, node);
     caveats(&mut page, source, assumptions);
     page.finish()
 }
@@ -31,6 +32,12 @@ fn heading(page: &mut Page, source: &Source, node: &Node) {
     let some =
         |number, noun: &str| if number == 0 { format!("no {noun}") } else { count(number, noun) };
     let mut parts = vec![some(node.gpus.len(), "GPU"), some(node.hcas.len(), "RDMA device")];
+    // A skeleton may give addresses alone, and "no GPU" would then be a guess.
+    let unclassed = node.pci.values().filter(|device| device.class.is_err()).count();
+    if node.described_by.is_some() && unclassed > 0 {
+        parts.retain(|part| !part.starts_with("no "));
+        parts.push(format!("{} whose kind the file does not give", count(unclassed, "device")));
+    }
     let with_cpus =
         node.numa_nodes.iter().filter(|numa| !numa.cpus.as_ref().is_ok_and(|cpus| cpus.is_empty()));
     parts.extend(
@@ -76,7 +83,7 @@ fn gpus(page: &mut Page, node: &Node) {
             if gpu.c2c.is_some() { "C2C".into() } else { link(node.pci.get(&gpu.bus_id)).into() },
             nvlinks,
             or_dash(node.numa_node_of(gpu.bus_id)).into(),
-            or_dash(node.cpus_near(gpu.bus_id)).into(),
+            or_dash(node.cpus_near(gpu.bus_id).map(|cpus| format!("{cpus:#}"))).into(),
         ]
     };
     page.table(
@@ -155,7 +162,8 @@ fn hcas(page: &mut Page, node: &Node, rows: &[Vec<&Hca>]) {
             ]);
         }
     }
-    page.table(&["HCA", "Bus id", "NUMA", "Link", "Port", "State", "Interface"], lines);
+    let headings = ["HCA", "Bus id", "NUMA", "Link", "Port", "State", "Interface"];
+    page.table_without(&headings, lines, &["Link", "NUMA"]);
 
     let product = |hca: &Hca| {
         let function = node
@@ -183,10 +191,7 @@ fn hcas(page: &mut Page, node: &Node, rows: &[Vec<&Hca>]) {
         page.paragraph(FAINT, &format!("{which}: {kind}"));
     }
     if node.hcas.iter().any(|hca| hca.access.is_usable() == Some(false)) {
-        page.paragraph(
-            FAINT,
-            "no access: it has no node in /dev/infiniband that opens, so no job here can use it",
-        );
+        page.paragraph(FAINT, "no access: it has no node in /dev/infiniband that opens");
     }
 }
 
@@ -233,18 +238,4 @@ fn leftovers(page: &mut Page, node: &Node) {
         ));
     }
     page.list("Also on the bus", &notes);
-    if node.gpus.is_empty() && node.hcas.is_empty() {
-        let cpus = |numa: &fabdoctor_topology::NumaNode| {
-            Some(vec![
-                numa.id.to_string().into(),
-                numa.cpus.as_ref().ok().filter(|cpus| !cpus.is_empty())?.to_string().into(),
-            ])
-        };
-        page.table(&["NUMA", "CPUs"], node.numa_nodes.iter().filter_map(cpus).collect());
-        page.gap();
-        page.paragraph(
-            NORMAL,
-            "--tree shows what the PCIe bus holds, and --demo a simulated GPU node.",
-        );
-    }
 }

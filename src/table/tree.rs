@@ -1,7 +1,7 @@
 //! The PCIe tree: switches and the devices below them, without the ports between.
 
 use fabdoctor_rules::count;
-use fabdoctor_topology::{BusId, Node, PciDevice};
+use fabdoctor_topology::{BusId, Node, NumaNode, PciDevice};
 use itertools::Itertools;
 
 use super::folding;
@@ -53,11 +53,20 @@ pub fn draw(page: &mut Page, node: &Node, fold: bool) {
     let mut sections = Vec::new();
     for (numa, tops) in tops.into_iter().sorted_by_key(|(numa, _)| (numa.is_none(), *numa)) {
         let cpus =
-            node.cpus_near(tops[0].bus_id).map_or(String::new(), |cpus| format!(", CPUs {cpus}"));
+            node.cpus_near(tops[0].bus_id).map_or(String::new(), |cpus| format!(", CPUs {cpus:#}"));
         let title =
             numa.map_or("No NUMA node".to_owned(), |numa| format!("NUMA node {numa}{cpus}"));
         drawing.add_all(&tops, "");
         sections.push((title, std::mem::take(&mut drawing.lines)));
+    }
+    if sections.is_empty() {
+        let cpus =
+            |numa: &NumaNode| numa.cpus.as_ref().ok().filter(|cpus| !cpus.is_empty()).cloned();
+        let titles = node
+            .numa_nodes
+            .iter()
+            .filter_map(|numa| Some(format!("NUMA node {}, CPUs {:#}", numa.id, cpus(numa)?)));
+        sections.extend(titles.map(|title| (title, Vec::new())));
     }
     print(page, sections);
 }
@@ -120,6 +129,9 @@ impl<'a> Drawing<'a> {
 
     /// The link as it is, and what both its ends could do if that is more.
     fn link(&self, device: &PciDevice) -> Cell {
+        if device.physfn.is_some() {
+            return "VF".into();
+        }
         let now = if device.link.speed.is_ok() { device.link } else { device.max_link };
         let port = self
             .node

@@ -4,7 +4,8 @@ use std::fmt;
 /// Above the kernel's own limit, so that a damaged range cannot exhaust memory.
 const MAX_CPUS: u32 = 1 << 16;
 
-/// A set of logical CPUs. It prints as the kernel lists one: `0-55,112-167`.
+/// A set of logical CPUs. It prints as the kernel lists one: `0-55,112-167`. With `{:#}`,
+/// CPUs that alternate between sockets print as `taskset` takes them: `0-86:2`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CpuSet(BTreeSet<u32>);
 
@@ -41,10 +42,15 @@ impl CpuSet {
 impl fmt::Display for CpuSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cpus: Vec<u32> = self.0.iter().copied().collect();
-        for (position, run) in cpus.chunk_by(|a, b| a + 1 == *b).enumerate() {
+        let alternates =
+            f.alternate() && cpus.len() > 4 && cpus.windows(2).all(|pair| pair[1] - pair[0] > 1);
+        let step = if alternates { cpus[1] - cpus[0] } else { 1 };
+        for (position, run) in cpus.chunk_by(|a, b| a + step == *b).enumerate() {
             write!(f, "{}{}", if position == 0 { "" } else { "," }, run[0])?;
-            if let [_, .., last] = run {
-                write!(f, "-{last}")?;
+            match run {
+                [_, .., last] if step == 1 => write!(f, "-{last}")?,
+                [_, .., last] => write!(f, "-{last}:{step}")?,
+                _ => {}
             }
         }
         Ok(())
@@ -60,6 +66,11 @@ mod tests {
         let set = CpuSet::from_mask("1,0000010f").unwrap();
         assert_eq!(set.to_string(), "0-3,8,32");
         assert_eq!(CpuSet::from_list("0-3,8,32"), Some(set));
+    }
+
+    #[test]
+    fn alternating_cpus_have_a_short_form() {
+        assert_eq!(format!("{:#}", CpuSet::from_mask("55555555").unwrap()), "0-30:2");
     }
 
     #[test]

@@ -114,7 +114,10 @@ impl GpuDriver {
 
     /// Why the GPUs are not NVML's, if they are not.
     pub fn nvml_missing(&self) -> Option<String> {
-        let unread = self.report.err().map(|why| format!("its answers were {why}"));
+        let unread = self.report.err().map(|why| match why {
+            Unknown::NotRecorded => why.to_string(),
+            _ => format!("{}: {why}", driver::DOCUMENT),
+        });
         unread.or_else(|| self.nvml_failure.as_ref().map(DriverFailure::to_string))
     }
 }

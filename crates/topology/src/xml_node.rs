@@ -42,8 +42,9 @@ pub fn describe(file: TopologyFile) -> Node {
         add_children(&mut node, cpu, None, numa);
     }
     // A skeleton numbers no GPUs, and NVML numbers them in bus order.
-    node.gpus.sort_by_key(|gpu| (gpu.index, gpu.bus_id));
+    node.gpus.sort_by_key(|gpu| gpu.index);
     if node.gpus.iter().any(|gpu| gpu.index == u32::MAX) {
+        node.gpus.sort_by_key(|gpu| gpu.bus_id);
         node.gpus.iter_mut().zip(0..).for_each(|(gpu, index)| gpu.index = index);
     }
     node.numa_nodes.sort_by_key(|numa| numa.id);

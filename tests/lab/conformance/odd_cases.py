@@ -30,7 +30,9 @@ ODD_SETTINGS = {
     "NCCL_IB_ROCE_VERSION_NUM": (0.04, "0x1 3"),
     "NCCL_IB_MERGE_VFS": (0.1, "0"),
 }
-FAULTS = "uverbs-missing port-down rate-degraded nvlink-down no-peermem-no-dmabuf gpu-missing".split()
+FAULTS = (
+    "uverbs-missing port-down rate-degraded nvlink-down no-peermem-no-dmabuf gpu-missing".split()
+)
 
 
 def make_odd(plain: Case) -> Case:
@@ -85,7 +87,9 @@ def topology_file(
         rng.choice(switches).append(device)
     lines = ['<system version="1">']
     for numa in range(2):
-        lines.append(f'<cpu numaid="{numa}">')
+        # Detection fills in no CPU that holds only the oracle's loopback, so the file must.
+        chip = 'arch="x86_64" vendor="GenuineIntel" familyid="6" modelid="143"'
+        lines.append(f'<cpu numaid="{numa}" {chip}>')
         for number, members in list(enumerate(switches))[numa::2]:
             speed = rng.choice(["8 GT/s", "16 GT/s", "16.0 GT/s", "32.0 GT/s PCIe"])
             link = f'link_speed="{speed}" link_width="16"'

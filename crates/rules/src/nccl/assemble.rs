@@ -78,7 +78,14 @@ impl Builder<'_> {
                 Some(existing) => existing,
                 None => fused_place::place(context, &mut self.tree, &members, &name)?,
             };
-            self.add(nets.len(), &group, Place::Under(parent));
+            let fused = self.add(nets.len(), &group, Place::Under(parent));
+            // Where a dump is all that is known, its word on a port also stands for detection.
+            if context.node.described_by.is_some()
+                && let Some(member) = self.tree.net_mut(members[0]).cloned()
+                && let Some(net) = self.tree.net_mut(fused)
+            {
+                (net.gdr, net.gdr_from_file) = (member.gdr, member.gdr_from_file);
+            }
             nets.push(group);
         }
         Ok(nets)

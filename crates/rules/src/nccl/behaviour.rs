@@ -52,6 +52,8 @@ pub(crate) struct Behaviour {
     pub sorts_children: bool,
     pub prunes_unused_nets: bool,
     pub functions_share_a_link: bool,
+    /// Whether a NIC that is not on the bus hangs under each rank's CPU, or only the first's.
+    pub busless_nic_on_every_cpu: bool,
     pub flattens_gen5_switches: bool,
     pub links_sibling_switches: bool,
     pub gpu_link_is_current: bool,
@@ -157,12 +159,12 @@ pub(crate) enum C2cGdr {
     RaisesDefaultLevel,
 }
 
-/// How far a GPU's own path must be for it to take a relay that is no wider.
+/// What a GPU's own path must be beyond for it to take a relay that is no wider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PxnTrigger {
-    BeyondPxb,
-    BeyondRelayLimit,
-    BeyondPxn,
+    Pxb,
+    RelayLimit,
+    Pxn,
 }
 
 /// How a GPU picks among its local nets.

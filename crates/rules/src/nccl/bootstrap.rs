@@ -71,12 +71,16 @@ pub(crate) fn choose(context: &Context) -> Result<Option<Bootstrap>, Failure> {
         Some(list) => named(list, "the first that NCCL_SOCKET_IFNAME matches"),
         None => named("ib", "the first whose name starts with ib")
             .or_else(on_root_subnet)
-            .or_else(|| named(avoided, "the first with an address"))
+            .or_else(|| named(avoided, "the first that is not docker or lo"))
             .or_else(|| {
                 ["docker", "lo", "virbr"].iter().find_map(|last| named(last, "the last resort"))
             }),
     };
     let (candidate, reason) = chosen.ok_or(Failure::NoBootstrapInterface)?;
     let address = candidate.network.map(|network| network.addr());
+    if address.is_none() {
+        context
+            .assume("Addresses were not recorded: each interface that is up is taken to have one.");
+    }
     Ok(Some(Bootstrap { interface: candidate.interface.to_owned(), address, reason }))
 }

@@ -107,8 +107,6 @@ impl Routing<'_> {
 
     /// The one GPU that may relay for a net: the first of its nearest to pick it.
     pub fn gpu_that_picks(&self, net: &NetVertex) -> Result<Option<Vertex>, Failure> {
-        // A net that is in the tree twice is always looked up by its first appearance.
-        let net = self.graph.nets.iter().find(|other| other.index == net.index).unwrap_or(net);
         if self.context.behaviour.pick == Pick::RoundRobin {
             return self.dealt_to(net.index);
         }
@@ -123,7 +121,7 @@ impl Routing<'_> {
         let best = self.best(self.net_vertices(), |net| self.paths[(net, gpu)]);
         let distance =
             best.first().map_or(0, |net| self.context.release.number(self.paths[(*net, gpu)].kind));
-        (best.into_iter().map(|net| self.net_index(net)).sorted().dedup().collect(), distance)
+        (best.into_iter().map(|net| self.net_index(net)).sorted().collect(), distance)
     }
 
     fn dealt_picks(&self, gpu: Vertex) -> Vec<usize> {

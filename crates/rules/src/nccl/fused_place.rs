@@ -19,6 +19,10 @@ pub(crate) fn place(
         ancestor = tree.lineage(ancestor).find(|id| tree.pci(*id).is_some()).unwrap_or(ancestor);
     }
     let widens = matches!(nearness, Nearness::Pix | Nearness::Pxb | Nearness::Phb);
+    let widens = widens && behaviour.widening != Widening::None;
+    if let Some(pci) = without_width(tree, ancestor).filter(|_| widens) {
+        return Err(Failure::MissingAttribute { element: pci.name.clone(), name: "link_width" });
+    }
     let width = if widens { width_below(tree, ancestor, members) } else { 0 };
     if widens && behaviour.widening == Widening::MembersAndAncestor {
         let above =
@@ -47,6 +51,12 @@ pub(crate) fn place(
         set_width(vec![parent, ancestor], tree, width);
     }
     Ok(parent)
+}
+
+/// NCCL reads the width of everything below the ancestor, in use or not.
+fn without_width(tree: &Tree, id: Id) -> Option<&Pci> {
+    let own = |child: Id| tree.pci(child).filter(|pci| pci.width.is_none());
+    tree[id].children.iter().find_map(|child| own(*child).or_else(|| without_width(tree, *child)))
 }
 
 fn set_width(elements: Vec<Id>, tree: &mut Tree, width: u32) {

@@ -120,6 +120,9 @@ pub(crate) fn by_core(
         }
     }
     groups.retain(|group| group.len() > 1 || context.behaviour.renumbers_lone_devices);
+    if context.is_on("NCCL_IB_SORT_MERGE_NICS") {
+        groups.iter_mut().for_each(|group| group.sort_by_key(|member| devices[*member].plane));
+    }
     Ok(groups)
 }
 

@@ -101,8 +101,6 @@ impl Routing<'_> {
     }
 
     pub fn gdr(&self, gpu: Vertex, net: &NetVertex, direction: Direction) -> Verdict {
-        // A net that is in the tree twice is always looked up by its first appearance.
-        let net = self.graph.nets.iter().find(|other| other.index == net.index).unwrap_or(net);
         if !net.gdr {
             return if net.gdr_from_file { Verdict::OffInFile } else { Verdict::NoRegistration };
         }

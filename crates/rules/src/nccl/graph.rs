@@ -3,6 +3,7 @@
 use fabdoctor_topology::{BusId, Cpu};
 
 use super::behaviour::Behaviour;
+use super::context::Context;
 use super::plan::Failure;
 use super::ranks::{Peer, Rank};
 use super::tree::{Class, Id, Kind, Pci, ROOT, Rail, Tree};
@@ -50,11 +51,13 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    pub fn build(behaviour: &Behaviour, tree: &Tree, net_count: usize) -> Result<Self, Failure> {
+    pub fn build(context: &Context, tree: &Tree, net_count: usize) -> Result<Self, Failure> {
+        let behaviour = context.behaviour;
         let mut builder = Builder {
             behaviour,
             tree,
             net_count,
+            knows_processor: context.node.cpu.arch.is_some() && context.node.described_by.is_none(),
             graph: Self::default(),
             nics: Vec::new(),
             switches: Vec::new(),
@@ -122,13 +125,15 @@ impl Graph {
     }
 }
 
-/// NICs without an address are all one NIC, under the CPU that has the first.
+/// NICs without an address count as one, under the CPU that has the first.
 const NO_ADDRESS: BusId = BusId { domain: 0, bus: 0, device: 0, function: 0 };
 
 struct Builder<'a> {
     behaviour: &'a Behaviour,
     tree: &'a Tree,
     net_count: usize,
+    /// Whether detection has given an architecture to every CPU that it passed.
+    knows_processor: bool,
     graph: Graph,
     nics: Vec<(BusId, Vertex)>,
     switches: Vec<(Vertex, &'a Pci)>,
@@ -136,12 +141,20 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn add_cpu(&mut self, id: Id) -> Result<(), Failure> {
-        let Kind::Cpu { chip, .. } = &self.tree[id].kind else { return Ok(()) };
+        let Kind::Cpu { numa, chip } = &self.tree[id].kind else { return Ok(()) };
+        if chip.arch.is_none() && self.knows_processor {
+            return Err(Failure::MissingAttribute { element: format!("cpu {numa}"), name: "arch" });
+        }
         let cpu = self.graph.add(Role::Cpu);
         self.graph.cpus.push((cpu, chip.clone()));
         for &child in &self.tree[id].children {
             match &self.tree[child].kind {
-                Kind::Nic => self.add_nic(child, NO_ADDRESS, cpu, bandwidth::UNLIMITED),
+                Kind::Nic => {
+                    if self.behaviour.busless_nic_on_every_cpu {
+                        self.nics.retain(|(address, _)| *address != NO_ADDRESS);
+                    }
+                    self.add_nic(child, NO_ADDRESS, cpu, bandwidth::UNLIMITED);
+                }
                 _ => self.add_pci(child, cpu)?,
             }
         }
@@ -151,7 +164,10 @@ impl<'a> Builder<'a> {
     fn add_pci(&mut self, id: Id, parent: Vertex) -> Result<(), Failure> {
         let tree = self.tree;
         let Some(pci) = tree.pci(id) else { return Ok(()) };
-        let class = pci.class.ok_or_else(|| Failure::NoClass(pci.name.clone()))?;
+        let class = pci.class.ok_or_else(|| Failure::MissingAttribute {
+            element: pci.name.clone(),
+            name: "class",
+        })?;
         let link = bandwidth::pcie(pci);
         let gpu = tree[id].children.iter().find_map(|child| match &tree[*child].kind {
             Kind::Gpu(rank) => Some(rank),
@@ -186,13 +202,25 @@ impl<'a> Builder<'a> {
             if let Kind::Net(net) = &self.tree[child].kind
                 && let Some(index) = net.index.filter(|index| *index < self.net_count)
             {
-                let vertex = self.graph.add(Role::Net);
-                self.graph.link_both_ways(
-                    nic,
-                    vertex,
-                    PathType::Loc,
-                    bandwidth::port(net.speed_mbps),
-                );
+                // Each rank hangs a net that is not on the bus under its own CPU, so it can recur.
+                let known = self
+                    .graph
+                    .nets
+                    .iter()
+                    .find(|other| other.index == index)
+                    .map(|other| other.vertex);
+                let vertex = known.unwrap_or_else(|| self.graph.add(Role::Net));
+                if self.graph.edges[nic].iter().all(|edge| edge.to != vertex) {
+                    self.graph.link_both_ways(
+                        nic,
+                        vertex,
+                        PathType::Loc,
+                        bandwidth::port(net.speed_mbps),
+                    );
+                }
+                if known.is_some() {
+                    continue;
+                }
                 let (gdr, gdr_from_file) = (net.gdr == Some(true), net.gdr_from_file);
                 self.graph.nets.push(NetVertex {
                     vertex,

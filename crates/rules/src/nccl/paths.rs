@@ -88,6 +88,9 @@ impl Search<'_> {
         {
             return None;
         }
+        if ends[0] == Role::Net && path.hops > 0 {
+            return None;
+        }
         let hop = match edge.kind {
             PathType::Pix if ends.contains(&Role::Cpu) => PathType::Phb,
             _ if ends == [Role::Switch; 2] => PathType::Pxb,

@@ -27,8 +27,11 @@ pub enum Failure {
         path: String,
         cause: String,
     },
-    /// A topology file's entry with this address has no class, and is not on the bus.
-    NoClass(String),
+    /// A topology file's entry lacks an attribute that detection does not fill in either.
+    MissingAttribute {
+        element: String,
+        name: &'static str,
+    },
     ForcedFusion {
         group: String,
         cause: String,
@@ -58,8 +61,8 @@ impl fmt::Display for Failure {
                 "this release crashes in ncclNetInit when its RDMA devices are not mlx5",
             ),
             Self::TopologyFile { path, cause } => write!(f, "NCCL cannot load {path}: {cause}"),
-            Self::NoClass(id) => {
-                write!(f, "the topology file gives {id} no class, and it is not on the bus")
+            Self::MissingAttribute { element, name } => {
+                write!(f, "the topology file gives {element} no {name}")
             }
             Self::ForcedFusion { group, cause } => {
                 write!(f, "NCCL_NET_FORCE_MERGE cannot fuse \"{group}\": {cause}")

@@ -113,6 +113,7 @@ fn socket_cause(context: &Context, devices: &[Device]) -> Result<Option<SocketCa
 
 fn crashes(context: &Context, devices: &[Device]) -> bool {
     context.behaviour.crashes_without_mlx5
+        && context.settings.integer("NCCL_GIN_TYPE") == -1
         && context.node.described_by.is_none()
         && !devices.iter().any(|device| device.has_driver(context, "mlx5"))
 }
@@ -144,7 +145,7 @@ pub(crate) fn route(
     devices: &[Device],
     assembly: &Assembly,
 ) -> Result<Vec<PlannedGpu>, Failure> {
-    let graph = Graph::build(context.behaviour, &assembly.tree, assembly.nets.len())?;
+    let graph = Graph::build(context, &assembly.tree, assembly.nets.len())?;
     let islands = Routing::for_each_island(context, graph)?;
     let names: Vec<String> =
         assembly.nets.iter().map(|group| fusion::names(devices, group)).collect();
@@ -178,13 +179,13 @@ fn planned_gpu(routing: &Routing, gpu: Vertex, rank: &Rank, names: &[String]) ->
         send: routing.gdr(gpu, net, Direction::Send),
         receive: routing.gdr(gpu, net, Direction::Receive),
     };
-    let nets = routing.graph.nets.iter().unique_by(|net| net.index).sorted_by_key(|net| net.index);
-    let local = routing.local_nets(gpu).into_iter().map(|net| routing.net_index(net)).unique();
+    let nets = routing.graph.nets.iter().sorted_by_key(|net| net.index);
+    let local = routing.local_nets(gpu).into_iter().map(|net| routing.net_index(net));
     PlannedGpu {
         bus_id: rank.bus_id,
         index: rank.index,
         local: Some(local.collect()).filter(|_| routing.context.behaviour.pick != Pick::RoundRobin),
-        picked: routing.picks(gpu).into_iter().unique().collect(),
+        picked: routing.picks(gpu),
         pairs: nets.map(pair).collect(),
     }
 }

@@ -102,7 +102,7 @@ fn rank(context: &Context, gpu: &Gpu) -> Rank {
     let gdr = gpu.gdr_supported.unwrap_or_else(|| {
         let cause = context.node.driver.cuda_failure.as_ref().map(|why| format!(" ({why})"));
         context.assume(format!(
-            "CUDA gave no answer{}: a GPU is taken to support GPUDirect RDMA unless it is a GeForce.",
+            "CUDA's attributes are unknown{}: a GPU is taken to support GPUDirect RDMA unless it is a GeForce.",
             cause.unwrap_or_default()
         ));
         gpu.name.as_ref().is_none_or(|name| !name.contains("GeForce") && !name.contains("TITAN"))

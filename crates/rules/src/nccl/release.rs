@@ -39,6 +39,7 @@ const AT_OLDEST: Behaviour = Behaviour {
     sorts_children: false,
     prunes_unused_nets: true,
     functions_share_a_link: true,
+    busless_nic_on_every_cpu: false,
     flattens_gen5_switches: false,
     links_sibling_switches: false,
     gpu_link_is_current: false,
@@ -54,7 +55,7 @@ const AT_OLDEST: Behaviour = Behaviour {
     c2c_gdr: C2cGdr::Nothing,
     ampere_always_sends_direct: false,
     reroutes_far_paths: true,
-    pxn_trigger: PxnTrigger::BeyondPxb,
+    pxn_trigger: PxnTrigger::Pxb,
     pxn_needs_gdr: false,
     pick: Pick::RoundRobin,
 };
@@ -133,11 +134,11 @@ const CHANGES: &[((u32, u32), Change)] = &[
         b.blackwell_nvlink = 40.1;
         b.path_types = &[Loc, Nvl, Nvb, C2c, Pix, Pxb, P2c, Pxn, Phb, Sys, Net, Dis];
         b.p2c = P2cRule::NicsOfItsCpu;
-        b.pxn_trigger = PxnTrigger::BeyondRelayLimit;
+        b.pxn_trigger = PxnTrigger::RelayLimit;
     }),
     ((27, 6), |b| {
         b.knows_xdr = true;
-        b.pxn_trigger = PxnTrigger::BeyondPxn;
+        b.pxn_trigger = PxnTrigger::Pxn;
     }),
     ((27, 7), |_| {}),
     ((28, 3), |b| {
@@ -174,7 +175,10 @@ const CHANGES: &[((u32, u32), Change)] = &[
         b.intel_interconnect = IntelInterconnect::GraniteRapids;
         b.pick = Pick::ByGpuIndex;
     }),
-    ((32, 7), |b| b.pick = Pick::ByRail),
+    ((32, 7), |b| {
+        b.busless_nic_on_every_cpu = true;
+        b.pick = Pick::ByRail;
+    }),
 ];
 
 fn versions() -> impl DoubleEndedIterator<Item = Version> {

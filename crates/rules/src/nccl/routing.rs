@@ -185,9 +185,9 @@ impl<'a> Routing<'a> {
         let (own, relays) = (self.paths[(gpu, net.vertex)], self.paths[(relay, net.vertex)]);
         let relay_limit = if context.is_on("NCCL_PXN_C2C") { P2c } else { Pxb };
         let good_enough = match context.behaviour.pxn_trigger {
-            PxnTrigger::BeyondPxb => Pxb,
-            PxnTrigger::BeyondRelayLimit => relay_limit,
-            PxnTrigger::BeyondPxn => Pxn,
+            PxnTrigger::Pxb => Pxb,
+            PxnTrigger::RelayLimit => relay_limit,
+            PxnTrigger::Pxn => Pxn,
         };
         if relays.kind <= relay_limit
             && self.paths[(relay, gpu)].kind <= Nvl

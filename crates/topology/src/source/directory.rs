@@ -42,8 +42,14 @@ impl Store for Directory {
             Err(Errno::ELOOP) => return Ok(None),
             opened => File::from(opened?),
         };
-        let mut content = Vec::with_capacity(PAGE.min(limit));
-        file.take(limit as u64).read_to_end(&mut content)?;
+        let mut file = file.take(limit as u64);
+        let mut page = [0; PAGE];
+        let size = file.read(&mut page)?;
+        let mut content = page[..size].to_vec();
+        // sysfs gives an attribute whole at the first read, which saves a call for each. /proc may not.
+        if size == PAGE || !path.starts_with("sys/") {
+            file.read_to_end(&mut content)?;
+        }
         Ok(Some(content))
     }
 
