@@ -1,13 +1,13 @@
 //! The command line, and the flags that commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use fabdoctor_job::{Assignment, Origin, Value, Version};
 use fabdoctor_rules::nccl::Release;
 
-use crate::commands::{capture, gdr, topo};
+use crate::commands::{capture, env, gdr, gids, topo};
 use crate::status::FailOn;
 
 /// Says before launch what NCCL will do on a GPU node, what is wrong, and how to mend it.
@@ -28,6 +28,10 @@ pub enum Command {
     Topo(topo::Args),
     /// Predict each GPU's NIC, and whether it gets GPUDirect RDMA
     Gdr(gdr::Args),
+    /// Show each port's GID table, and the slot that NCCL would take
+    Gids(gids::Args),
+    /// Show the job's variables, where each comes from, and how NCCL reads it
+    Env(env::Args),
     /// Write one file that stands for this node in every command
     Capture(capture::Args),
     #[command(hide = true, name = crate::gpu_query::SUBCOMMAND)]
@@ -46,6 +50,9 @@ pub struct NodeArgs {
     /// Read a simulated two-socket PCIe node that is built in
     #[arg(long, conflicts_with = "from")]
     pub demo: bool,
+    /// Take the environment, libraries, limits and container of a running process
+    #[arg(long, value_name = "N", conflicts_with_all = ["from", "demo"])]
+    pub pid: Option<u32>,
     /// How long the GPU driver may take to answer
     #[arg(long, value_name = "TIME", default_value = "10s", env = "FABDOCTOR_GPU_TIMEOUT", value_parser = humantime::parse_duration)]
     pub gpu_timeout: Duration,
@@ -59,6 +66,17 @@ pub struct JobArgs {
     pub nccl_version: Vec<Version>,
     #[command(flatten)]
     pub variables: Variables,
+    /// Read variables from an nccl.conf, .env file, shell or sbatch script, or Kubernetes manifest
+    #[arg(long, value_name = "FILE")]
+    pub env_file: Vec<PathBuf>,
+    /// The container to read, where those of a manifest differ
+    #[arg(long, value_name = "NAME", requires = "env_file")]
+    pub container: Option<String>,
+}
+
+/// The files that a command reads, which its output must not replace.
+pub fn inputs<'a>(node: &'a NodeArgs, job: &'a JobArgs) -> impl Iterator<Item = &'a Path> {
+    node.from.iter().chain(&job.env_file).map(PathBuf::as_path)
 }
 
 fn nccl_version(text: &str) -> Result<Version, String> {

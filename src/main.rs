@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod gpu_query;
 mod json;
+mod nccl_xml;
 mod output;
 mod status;
 mod subject;
@@ -20,6 +21,8 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Topo(args) => commands::topo::run(&args),
         Command::Gdr(args) => commands::gdr::run(&args),
+        Command::Gids(args) => commands::gids::run(&args),
+        Command::Env(args) => commands::env::run(&args),
         Command::Capture(args) => commands::capture::run(&args),
         Command::GpuQuery { cuda } => gpu_query::answer(cuda),
     };

@@ -1,10 +1,11 @@
 //! Turns the shared flags into what a command looks at: a node's files, a job and a release.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Result, bail};
-use fabdoctor_job::{Job, Settings, Version};
+use anyhow::{Context, Result, bail};
+use fabdoctor_job::{Job, JobFile, Settings, Version};
 use fabdoctor_rules::list;
 use fabdoctor_rules::nccl::{Model, Release};
 use fabdoctor_topology::{Host, Node, Source};
@@ -34,7 +35,7 @@ pub fn open(args: &NodeArgs, driver: Driver) -> Result<Source> {
             source
         }
         None => {
-            let mut source = Source::live()?;
+            let mut source = args.pid.map_or_else(Source::live, Source::of_process)?;
             Host::query_into(&mut source);
             if driver != Driver::None {
                 gpu_query::ask(driver == Driver::NvmlAndCuda, args.gpu_timeout).add_to(&mut source);
@@ -44,13 +45,32 @@ pub fn open(args: &NodeArgs, driver: Driver) -> Result<Source> {
     })
 }
 
-pub fn job(args: &JobArgs, source: &Source) -> Result<Job> {
-    let mut job = if source.is_live() { Job::of_this_process() } else { Job::stored_in(source) };
-    if !source.is_live() {
+pub fn job(node: &NodeArgs, args: &JobArgs, source: &Source) -> Result<Job> {
+    let mut job = if source.is_live() {
+        Job::of_process(source, node.pid).context("the process's environment")?
+    } else {
         note_unused_variables();
+        Job::stored_in(source)
+    };
+    for path in &args.env_file {
+        let file = job_file(path)?;
+        file.assignments(args.container.as_deref())?
+            .into_iter()
+            .for_each(|assignment| job.assign(assignment));
+        file.notes().iter().for_each(|note| output::tell("note", note));
     }
     args.variables.0.iter().for_each(|assignment| job.assign(assignment.clone()));
+    let newest = Release::newest();
+    job.find_libraries(source, newest.conf_rules(), newest.version);
     Ok(job)
+}
+
+fn job_file(path: &Path) -> Result<JobFile> {
+    let (name, mut content) = (path.display().to_string(), Vec::new());
+    let read = File::open(path)
+        .and_then(|file| file.take(JobFile::MAX_BYTES as u64 + 1).read_to_end(&mut content));
+    read.with_context(|| name.clone())?;
+    Ok(JobFile::parse(&name, &content)?)
 }
 
 fn note_unused_variables() {
@@ -68,6 +88,26 @@ fn note_unused_variables() {
     }
 }
 
+/// The release that the job would load, and how that is known.
+fn own_release(job: &Job) -> (Version, String) {
+    let newest = |why: &str| (Release::newest().version, format!("the newest modelled ({why})"));
+    let Some(libraries) = job.libraries() else { return newest("the job's own was not recorded") };
+    let Some(first) = libraries.nccl.first() else { return newest("no libnccl was found") };
+    let Some(version) = first.version else {
+        return newest(&format!("{} gives no version", first.path));
+    };
+    let mut why = format!("{}, found by {}", first.path, first.found_by);
+    for other in libraries.nccl.iter().filter(|other| other.version != first.version) {
+        let release =
+            other.version.map_or("of unknown release".to_owned(), |version| version.to_string());
+        why += &format!(
+            "; another copy differs: {} is {release}, found by {}",
+            other.path, other.found_by
+        );
+    }
+    (version, why)
+}
+
 /// A job under one NCCL release.
 pub struct Scenario {
     /// The job's own release, which may be one that the model does not list.
@@ -82,7 +122,7 @@ impl Scenario {
     pub fn new(source: &Source, job: &Job, asked: Option<Version>) -> Result<Self> {
         let (version, mut why_release) = match asked {
             Some(version) => (version, "from --nccl-version".to_owned()),
-            None => (Release::newest().version, "the newest modelled".to_owned()),
+            None => own_release(job),
         };
         let Some(release) = Release::of(version) else {
             bail!(

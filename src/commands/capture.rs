@@ -3,12 +3,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use fabdoctor_rules::count;
+use fabdoctor_rules::nccl::Release;
 use fabdoctor_topology::{Capture, Redaction};
 
-use crate::cli::{JobArgs, NodeArgs};
+use crate::cli::{self, JobArgs, NodeArgs};
 use crate::output::{self, Destination, Existing};
 use crate::status::Status;
-use crate::subject::{self, Driver, Scenario};
+use crate::subject::{self, Driver};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -36,14 +37,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Status> {
     let existing = if args.force { Existing::Replace } else { Existing::Keep };
-    let destination = Destination::new(Some(&args.output), existing, args.node.from.as_deref())?;
+    let destination =
+        Destination::new(Some(&args.output), existing, cli::inputs(&args.node, &args.job))?;
     if destination.file().is_none() && io::stdout().is_terminal() {
         bail!("standard output is a terminal; redirect it, or name a file with -o");
     }
     let mut source = subject::open(&args.node, Driver::NvmlAndCuda)?;
-    let job = subject::job(&args.job, &source)?;
+    let job = subject::job(&args.node, &args.job, &source)?;
     job.add_to(&mut source);
-    let nccl = Scenario::only(&source, &job, &args.job)?.release.version;
+    let nccl = Release::newest().version;
 
     let mut capture = Capture::take(&source, || job.read_everything(&source, nccl));
     // Whoever gives a secret wants pseudonyms, and must not be left with the real names.

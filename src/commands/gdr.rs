@@ -5,7 +5,7 @@ use fabdoctor_rules::{Finding, count, judge_plan};
 use fabdoctor_topology::{BusId, Node};
 use itertools::Itertools;
 
-use crate::cli::{Format, GateArgs, JobArgs, NodeArgs, OutputArgs};
+use crate::cli::{self, Format, GateArgs, JobArgs, NodeArgs, OutputArgs};
 use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
@@ -55,10 +55,10 @@ pub fn run(args: &Args) -> Result<Status> {
     let destination = Destination::new(
         args.output.output.as_deref(),
         Existing::Replace,
-        args.node.from.as_deref(),
+        cli::inputs(&args.node, &args.job),
     )?;
     let source = subject::open(&args.node, Driver::NvmlAndCuda)?;
-    let job = subject::job(&args.job, &source)?;
+    let job = subject::job(&args.node, &args.job, &source)?;
     let mut node = Node::read(&source);
     node.read_interfaces(&source);
 
@@ -78,7 +78,7 @@ pub fn run(args: &Args) -> Result<Status> {
         );
     }
     match args.output.format() {
-        Format::Json => destination.json(&json::gdr::document(&source, &node, &answers))?,
+        Format::Json => destination.json(&json::gdr::document(&source, &answers))?,
         Format::Table => {
             destination.text(&table::gdr::render(&source, &node, &answers, args.pairs))?
         }

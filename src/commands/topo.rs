@@ -1,14 +1,16 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fabdoctor_topology::{DriverFailure, GpuVendor, Node};
 
-use crate::cli::{Format, NodeArgs, OutputArgs};
+use crate::cli::{self, Formats, JobArgs, NodeArgs, OutputArgs};
 use crate::output::{Destination, Existing};
 use crate::status::Status;
-use crate::subject::{self, Driver};
-use crate::{json, table};
+use crate::subject::{self, Driver, Scenario};
+use crate::{json, nccl_xml, output, table};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fabdoctor topo\n  fabdoctor topo --tree --from gpu07.tar.gz")]
+#[command(
+    after_help = "Examples:\n  fabdoctor topo\n  fabdoctor topo --tree --from gpu07.tar.gz\n  fabdoctor topo --format nccl-xml -o topo.xml"
+)]
 pub struct Args {
     /// Show the PCIe tree with its link speeds
     #[arg(long)]
@@ -18,20 +20,52 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     node: NodeArgs,
+    /// With --format nccl-xml, for a flat VM: put GPUs and HCAs on made-up switches, in bus order
+    #[arg(long)]
+    pair_in_order: bool,
     #[command(flatten)]
-    output: OutputArgs,
+    job: JobArgs,
+    #[command(flatten)]
+    output: OutputArgs<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    /// A topology file for NCCL_TOPO_FILE
+    NcclXml,
+}
+
+impl Formats for Format {
+    const JSON: Self = Self::Json;
 }
 
 pub fn run(args: &Args) -> Result<Status> {
     let destination = Destination::new(
         args.output.output.as_deref(),
         Existing::Replace,
-        args.node.from.as_deref(),
+        cli::inputs(&args.node, &args.job),
     )?;
+    if args.pair_in_order && args.output.format() != Format::NcclXml {
+        bail!("--pair-in-order goes with --format nccl-xml");
+    }
     let source = subject::open(&args.node, Driver::Nvml)?;
     let node = Node::read(&source);
     let assumptions = assumptions(&node);
     match args.output.format() {
+        Format::NcclXml => {
+            if node.gpus.is_empty() {
+                bail!(
+                    "there is no GPU to write a topology file for; read a GPU node's capture with --from FILE"
+                );
+            }
+            let scenario =
+                Scenario::only(&source, &subject::job(&args.node, &args.job, &source)?, &args.job)?;
+            let file = nccl_xml::write(scenario.model(&node), args.pair_in_order);
+            destination.text(&file.text)?;
+            file.notes.iter().for_each(|note| output::tell("note", note));
+        }
         Format::Json => destination.json(&json::topo::document(&source, &node, &assumptions))?,
         Format::Table => {
             let view = table::topo::View { tree: args.tree, fold: !args.all };

@@ -1,16 +1,16 @@
 use fabdoctor_rules::nccl::{Net, Pair, PlannedGpu, PluginPart};
-use fabdoctor_topology::{Node, Source};
+use fabdoctor_topology::Source;
 use serde_json::{Value, json};
 
 use super::{Document, text};
 use crate::commands::gdr::Answer;
 
-pub fn document(source: &Source, node: &Node, answers: &[Answer]) -> Document<Value> {
+pub fn document(source: &Source, answers: &[Answer]) -> Document<Value> {
     let mut first = answer(&answers[0]);
     if answers.len() > 1 {
         first["alternatives"] = answers[1..].iter().map(answer).collect();
     }
-    Document::new(source, node, first)
+    Document::new(source, first)
 }
 
 fn answer(answer: &Answer) -> Value {

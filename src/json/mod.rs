@@ -1,9 +1,11 @@
 //! The JSON documents. Scripts rely on them: a field may be added, never renamed or removed.
 
+pub mod env;
 pub mod gdr;
+pub mod gids;
 pub mod topo;
 
-use fabdoctor_topology::{Node, Source};
+use fabdoctor_topology::Source;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -20,11 +22,11 @@ pub struct Document<T> {
 }
 
 impl<T> Document<T> {
-    fn new(source: &Source, node: &Node, body: T) -> Self {
+    fn new(source: &Source, body: T) -> Self {
         let problems = source.problems().into_iter();
         Self {
             schema_version: 1,
-            host: node.hostname.clone().ok(),
+            host: source.hostname().ok(),
             demo: source.is_demo(),
             body,
             unreadable: problems

@@ -58,7 +58,7 @@ pub fn document<'a>(
         pci: physical.map(function).collect(),
         assumptions,
     };
-    Document::new(source, node, body)
+    Document::new(source, body)
 }
 
 fn gpu(node: &Node, gpu: &Gpu) -> Value {

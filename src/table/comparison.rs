@@ -5,9 +5,9 @@ use fabdoctor_rules::{Severity, list, numbered};
 use fabdoctor_topology::BusId;
 use itertools::Itertools;
 
-use super::findings;
-use super::gdr::{alike, fact, level_origin, path, state, verdict};
+use super::gdr::{alike, level_origin, path, state, verdict};
 use super::page::{BAD, Cell, DOUBTFUL, GOOD, NORMAL, Page, STRONG};
+use super::{fact, findings};
 use crate::commands::gdr::Answer;
 
 /// Room for "mlx5_10 PIX off" and a gutter.

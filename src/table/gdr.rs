@@ -4,8 +4,8 @@ use fabdoctor_rules::nccl::{Net, Pair, PathType, Plan, PlannedGpu, PluginPart, R
 use fabdoctor_topology::{Distance, LinkLayer, Node, Source};
 use itertools::Itertools;
 
-use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, NORMAL, Page, STRONG};
-use super::{caveats, comparison, fabric_name, findings, folding, node_name};
+use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, Page, STRONG};
+use super::{caveats, comparison, fabric_name, fact, findings, folding, node_name};
 use crate::commands::gdr::Answer;
 
 pub fn render(source: &Source, node: &Node, answers: &[Answer], every_pair: bool) -> String {
@@ -208,10 +208,6 @@ fn plugin_part(page: &mut Page, plugin: &PluginPart) {
     fact(page, "Plugin", &format!("{}. It decides {rest}.", plugin.evidence));
 }
 
-pub(super) fn fact(page: &mut Page, label: &str, text: &str) {
-    page.hanging(Cell::styled(format!("{label:<12}"), STRONG), NORMAL, text);
-}
-
 pub(super) fn level_origin(answer: &Answer) -> String {
     let setting = answer.scenario.settings.get("NCCL_NET_GDR_LEVEL");
     match setting.filter(|_| !answer.plan.level_is_default) {
@@ -223,7 +219,7 @@ pub(super) fn level_origin(answer: &Answer) -> String {
 
 fn circumstances(page: &mut Page, answer: &Answer) {
     let (plan, scenario) = (&answer.plan, &answer.scenario);
-    fact(page, "NCCL", &format!("{}, {}", scenario.version, scenario.why_release));
+    super::release_fact(page, scenario);
     fact(page, "Level", &format!("{}, {}", plan.level, level_origin(answer)));
     if let Some(file) = scenario
         .settings

@@ -1,9 +1,11 @@
 //! The reports that people read: plain ASCII that fits 80 columns, with colour only as emphasis.
 
 mod comparison;
+pub mod env;
 mod findings;
 mod folding;
 pub mod gdr;
+pub mod gids;
 pub mod page;
 pub mod topo;
 mod tree;
@@ -40,4 +42,13 @@ fn caveats(page: &mut page::Page, source: &Source, assumptions: &[String]) {
         lines.push(format!("{} more, which --json lists", problems.len() - MAX_SHOWN));
     }
     page.list("Could not read", &lines);
+}
+
+/// One labelled line of a report's circumstances.
+fn fact(page: &mut page::Page, label: &str, text: &str) {
+    page.hanging(page::Cell::styled(format!("{label:<12}"), page::STRONG), page::NORMAL, text);
+}
+
+fn release_fact(page: &mut page::Page, scenario: &crate::subject::Scenario) {
+    fact(page, "NCCL", &format!("{}, {}", scenario.version, scenario.why_release));
 }

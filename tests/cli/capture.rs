@@ -7,7 +7,8 @@ use tempfile::TempDir;
 
 use crate::support::{Run, Unpacked, fabdoctor, fixtures, json, run, shape};
 
-const REPORTS: [&str; 5] = [
+const REPORTS: [&str; 6] = [
+    "gids --json",
     "topo --json",
     "topo --tree",
     "gdr --json",

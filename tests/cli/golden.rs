@@ -28,6 +28,15 @@ fn gdr() {
 }
 
 #[test]
+fn gids() {
+    for (name, path) in
+        fixtures().into_iter().filter(|(_, path)| path.extension().is_some_and(|kind| kind == "gz"))
+    {
+        check(&format!("{name}-gids"), &run(&path, "gids --nccl-version 2.27.7"));
+    }
+}
+
+#[test]
 fn comparisons() {
     check("demo-levels", &Run::of(&mut fabdoctor("gdr --demo --level PIX --level SYS")));
     check(

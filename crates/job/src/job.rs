@@ -3,12 +3,13 @@
 use std::io::Read;
 
 use fabdoctor_topology::{Source, Unknown};
-use nix::unistd::{Uid, User};
 use serde::{Deserialize, Serialize};
 
+use crate::libraries::{SEARCH_VARIABLES, Search};
+use crate::process::Process;
 use crate::{
-    Assignment, ConfRules, Origin, Settings, TopologyFileState, TopologySetting, Value, Version,
-    concerns_job, conf, topology_file,
+    Assignment, ConfRules, Libraries, Origin, Settings, TopologyFileState, TopologySetting, Value,
+    Version, concerns_job, conf, topology_file,
 };
 
 const DOCUMENT: &str = "job.json";
@@ -22,35 +23,70 @@ pub struct Job {
     /// From the password database, which is where NCCL looks for `~/.nccl.conf`.
     home: Option<String>,
     working_directory: Option<String>,
+    libraries: Option<Libraries>,
+    /// What leads to a Python environment. A capture keeps what was found, and not these.
+    #[serde(skip)]
+    search_variables: Vec<(String, String)>,
+    /// The shared libraries that a running process has loaded.
+    #[serde(skip)]
+    mapped: Vec<String>,
     /// The values typed on this command line. Only these may name the caller's own files.
     #[serde(skip)]
     typed: Vec<Assignment>,
 }
 
 impl Job {
-    /// A job that would inherit this process's environment.
-    pub fn of_this_process() -> Self {
-        let variables = std::env::vars_os().map(|(name, value)| {
-            (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
-        });
-        let directory = std::env::current_dir().ok();
-        Self::from_environment(variables, &Origin::Environment, Uid::current(), directory)
+    /// The job of the process that a live source belongs to: `pid`, or else this one.
+    pub fn of_process(source: &Source, pid: Option<u32>) -> Result<Self, Unknown> {
+        let process = Process::read(source, pid)?;
+        let origin = pid.map_or(Origin::Environment, Origin::Process);
+        let (kept, others) =
+            process.variables.into_iter().partition::<Vec<_>, _>(|(name, _)| concerns_job(name));
+        let assign = |(name, value)| Assignment::new(name, Value::Text(value), origin.clone());
+        Ok(Self {
+            // Of two in one environment, getenv finds the first.
+            assignments: kept.into_iter().map(assign).collect(),
+            home: process.home,
+            working_directory: process.working_directory,
+            search_variables: others
+                .into_iter()
+                .filter(|(name, _)| SEARCH_VARIABLES.contains(&name.as_str()))
+                .collect(),
+            mapped: process.mapped,
+            ..Self::default()
+        })
     }
 
-    pub(crate) fn from_environment(
-        variables: impl Iterator<Item = (String, String)>,
-        origin: &Origin,
-        user: Uid,
-        working_directory: Option<std::path::PathBuf>,
-    ) -> Self {
-        let assign = |(name, value)| Assignment::new(name, Value::Text(value), origin.clone());
-        let text = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
-        Self {
-            assignments: variables.filter(|(name, _)| concerns_job(name)).map(assign).collect(),
-            home: User::from_uid(user).ok().flatten().map(|user| text(user.dir)),
-            working_directory: working_directory.map(text),
-            ..Self::default()
+    /// Looks for the libraries that the job would load. Only a live node can tell.
+    pub fn find_libraries(&mut self, source: &Source, rules: ConfRules, nccl: Version) {
+        if !source.is_live() {
+            return;
         }
+        let settings = self.settings(source, nccl, rules);
+        // The loader has done its work by the time that NCCL reads its own files.
+        let variable = |name: &str| match settings.get(name).map(|setting| &setting.winner) {
+            Some(winner) if !matches!(winner.origin, Origin::Conf { .. }) => {
+                winner.text().map(str::to_owned)
+            }
+            _ => self
+                .search_variables
+                .iter()
+                .find(|(other, _)| other == name)
+                .map(|(_, value)| value.clone()),
+        };
+        let search = Search {
+            source,
+            variable: &variable,
+            absolute: &|path| self.inside_node(path),
+            home: self.home.as_deref(),
+            mapped: &self.mapped,
+        };
+        self.libraries = Some(search.run(settings.text("NCCL_NET_PLUGIN")));
+    }
+
+    /// `None` where they were not recorded.
+    pub fn libraries(&self) -> Option<&Libraries> {
+        self.libraries.as_ref()
     }
 
     /// The job stored in a capture, or an empty one.
@@ -108,6 +144,7 @@ impl Job {
         {
             settings.add_weaker(assignment);
         }
+        settings.libraries = self.libraries.clone();
         settings.topology = self.topology(source, &settings);
         settings
     }

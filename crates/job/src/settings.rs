@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Assignment, Origin, Reading, TopologySetting, Value, Variable, Version};
+use crate::{Assignment, Libraries, Origin, Reading, TopologySetting, Value, Variable, Version};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -25,12 +25,14 @@ pub struct Settings {
     pub nccl: Version,
     by_name: BTreeMap<String, Setting>,
     pub topology: Option<TopologySetting>,
+    /// `None` where they were not recorded.
+    pub libraries: Option<Libraries>,
 }
 
 impl Settings {
     /// `assignments` come strongest first.
     pub fn new(nccl: Version, assignments: impl IntoIterator<Item = Assignment>) -> Self {
-        let mut settings = Self { nccl, by_name: BTreeMap::new(), topology: None };
+        let mut settings = Self { nccl, by_name: BTreeMap::new(), topology: None, libraries: None };
         assignments.into_iter().for_each(|assignment| settings.add_weaker(assignment));
         settings
     }

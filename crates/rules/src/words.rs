@@ -30,6 +30,12 @@ pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
     format!("{noun}{} {}", if numbers.len() == 1 { "" } else { "s" }, list(numbers))
 }
 
+/// To about two significant digits: `0.067 s`, `4.3 s`, `241 s`.
+pub(crate) fn seconds(value: f64) -> String {
+    let decimals = (1.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$} s")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
 use std::net::IpAddr;
+use std::path::{Path, PathBuf};
 
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
@@ -44,13 +45,26 @@ impl Host {
         // Without RDMA devices the netlink request would only make the kernel load a module.
         let has_rdma = source.list(crate::hca::CLASS).is_ok_and(|names| !names.is_empty());
         let host = Self {
-            addresses: getifaddrs().ok().map(|all| all.filter_map(address).collect()),
-            shm_bytes: statvfs("/dev/shm").ok().map(|fs| fs.blocks() * fs.fragment_size()),
+            addresses: getifaddrs()
+                .ok()
+                .filter(|_| shares_our_network(source))
+                .map(|all| all.filter_map(address).collect()),
+            shm_bytes: source
+                .locate("dev/shm")
+                .and_then(|shm| statvfs(&shm).ok())
+                .map(|fs| fs.blocks() * fs.fragment_size()),
             rdma_indexes: has_rdma.then(netlink::rdma_indexes).flatten(),
-            uverbs_refused: uverbs_refused(),
+            uverbs_refused: source.locate("dev/infiniband").map(uverbs_refused).unwrap_or_default(),
         };
         source.provide(DOCUMENT, &host);
     }
+}
+
+/// Our addresses say nothing of a process in another network namespace.
+fn shares_our_network(source: &Source) -> bool {
+    let theirs = source.dir("proc/self/ns").and_then(|namespaces| namespaces.link_name("net"));
+    let both = theirs.ok().zip(fs::read_link("/proc/self/ns/net").ok());
+    both.is_none_or(|(theirs, ours)| ours == Path::new(&theirs))
 }
 
 fn address(entry: InterfaceAddress) -> Option<Address> {
@@ -71,8 +85,8 @@ fn address(entry: InterfaceAddress) -> Option<Address> {
 }
 
 /// A device cgroup refuses a node whatever its mode, so only opening it tells.
-fn uverbs_refused() -> BTreeMap<String, Unknown> {
-    let nodes = fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();
+fn uverbs_refused(directory: PathBuf) -> BTreeMap<String, Unknown> {
+    let nodes = fs::read_dir(directory).into_iter().flatten().flatten();
     let refusal = |node: fs::DirEntry| {
         let name = node.file_name().into_string().ok().filter(|name| name.starts_with("uverbs"))?;
         Some((name, OpenOptions::new().read(true).write(true).open(node.path()).err()?.into()))

@@ -53,7 +53,7 @@ impl Node {
             }
         }
         Self {
-            hostname: root.label("proc/sys/kernel/hostname"),
+            hostname: source.hostname(),
             product: root.label("sys/devices/virtual/dmi/id/product_name"),
             kernel: root.label("proc/sys/kernel/osrelease"),
             cpu: Cpu::read(source),

@@ -17,4 +17,5 @@ ibv_devinfo -v >ibv_devinfo.txt
 as_nobody "$fabdoctor" topo --json >user-topo.json
 as_nobody "$fabdoctor" topo --tree >user-tree.txt
 as_nobody "$fabdoctor" gdr --json --nccl-version 2.19 --env NCCL_IB_GID_INDEX=1 >user-gdr.json
+as_nobody "$fabdoctor" gids --json >user-gids.json
 as_nobody "$fabdoctor" capture -o - >user.tar.gz

@@ -12,7 +12,9 @@ pub fn judge(model: Model, plan: &Plan) -> Vec<Finding> {
             ("NCCL_NET", "Give that transport a device, or unset NCCL_NET.")
         }
         Failure::CrashWithoutMlx5 => ("NCCL_GIN_TYPE", "export NCCL_GIN_TYPE=2"),
-        Failure::TopologyFile { .. } | Failure::MissingAttribute { .. } => {
+        Failure::TopologyFile { .. }
+        | Failure::MissingAttribute { .. }
+        | Failure::UnlistedNumaNode(_) => {
             ("NCCL_TOPO_FILE", "Mend the file, or unset NCCL_TOPO_FILE.")
         }
         Failure::ForcedFusion { .. } => (

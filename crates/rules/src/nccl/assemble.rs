@@ -9,7 +9,7 @@ use super::fusion::{self, Group};
 use super::memory::Registration;
 use super::plan::Failure;
 use super::ranks::Rank;
-use super::tree::{Id, Net, ROOT, Rail, Tree};
+use super::tree::{Id, Kind, Net, ROOT, Rail, Tree};
 use super::{fused_place, tree_file};
 
 pub(crate) struct Assembly {
@@ -35,10 +35,27 @@ pub(crate) fn assemble(
         Ok(Assembly { tree: builder.tree, nets })
     });
     let first = trees.next().unwrap_or(Ok(Assembly { tree: start.clone(), nets: Vec::new() }))?;
-    trees.fold_ok(first, |mut pooled, other| {
+    let assembly = trees.fold_ok(first, |mut pooled, other| {
         pooled.tree.pool(ROOT, &other.tree, ROOT);
         pooled
-    })
+    })?;
+    match unlisted_numa_node(&assembly.tree)
+        .filter(|_| context.behaviour.unlisted_cpu_is_another_host)
+    {
+        Some(numa) if context.node.described_by.is_none() => Err(Failure::UnlistedNumaNode(numa)),
+        _ => Ok(assembly),
+    }
+}
+
+/// A NUMA node with a GPU that the topology file leaves out, although it places another GPU.
+fn unlisted_numa_node(tree: &Tree) -> Option<i32> {
+    let with_gpus = tree[ROOT].children.iter().filter(|cpu| tree.holds_gpu(**cpu));
+    let mut cpus = with_gpus.filter_map(|cpu| match tree[*cpu].kind {
+        Kind::Cpu { numa, listed, .. } => Some((numa, listed)),
+        _ => None,
+    });
+    let (numa, _) = cpus.clone().find(|(_, listed)| !listed)?;
+    cpus.any(|(_, listed)| listed).then_some(numa)
 }
 
 struct Builder<'a> {

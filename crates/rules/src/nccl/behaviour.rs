@@ -49,6 +49,8 @@ pub(crate) struct Behaviour {
 
     // The tree.
     pub ranks_pool_their_trees: bool,
+    /// Whether the CPUs of a topology file and those that detection adds count as two hosts.
+    pub unlisted_cpu_is_another_host: bool,
     pub sorts_children: bool,
     pub prunes_unused_nets: bool,
     pub functions_share_a_link: bool,

@@ -140,7 +140,7 @@ fn attach(context: &Context, tree: &mut Tree, child: Id, device: Option<&PciDevi
                 |kind| matches!(kind, Kind::Cpu { numa: other, .. } if *other == numa),
             );
             cpu.unwrap_or_else(|| {
-                tree.add(Some(ROOT), Kind::Cpu { numa, chip: Default::default() })
+                tree.add(Some(ROOT), Kind::Cpu { numa, chip: Default::default(), listed: false })
             })
         });
     let name = |id: Id| tree.pci(id).map(|pci| &pci.name);

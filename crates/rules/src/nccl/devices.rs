@@ -11,6 +11,17 @@ use super::name_list::NameList;
 /// The rdma-core providers that can register a DMA-BUF, by the start of their driver's name.
 const DMABUF_DRIVERS: [&str; 8] = ["bnxt", "efa", "i40e", "ice", "ionic", "irdma", "mana", "mlx5"];
 
+/// The provider that libibverbs needs for a driver.
+const PROVIDERS: [(&str, &str); 7] = [
+    ("mlx5", "mlx5"),
+    ("mlx4", "mlx4"),
+    ("bnxt", "bnxt_re"),
+    ("ice", "irdma"),
+    ("hfi1", "hfi1verbs"),
+    ("rxe", "rxe"),
+    ("siw", "siw"),
+];
+
 /// One port, which NCCL calls a device.
 #[derive(Clone)]
 pub(crate) struct Device<'a> {
@@ -32,6 +43,8 @@ pub(crate) struct Device<'a> {
 #[non_exhaustive]
 pub enum Skip {
     Unusable(Access),
+    /// libibverbs has no provider of this name.
+    NoProvider(&'static str),
     NotActive(PortState),
     /// Neither InfiniBand nor Ethernet, as on EFA.
     OtherLinkLayer,
@@ -47,6 +60,7 @@ impl fmt::Display for Skip {
                 write!(f, "its uverbs node does not open: {why}")
             }
             Self::Unusable(_) => f.write_str("no node in /dev/infiniband"),
+            Self::NoProvider(name) => write!(f, "no {name} provider for libibverbs"),
             Self::NotActive(state) => write!(f, "port {state}"),
             Self::OtherLinkLayer => f.write_str("neither InfiniBand nor Ethernet"),
             Self::Filtered => f.write_str("left out by NCCL_IB_HCA"),
@@ -78,7 +92,9 @@ pub(crate) fn select<'a>(context: &Context<'a>) -> (Vec<Device<'a>>, Vec<Skipped
     for hca in hcas {
         let is_full = devices.len() >= limit;
         for port in &hca.ports {
-            match objection(hca, port, &filter).or(is_full.then_some(Skip::OverLimit(limit))) {
+            match objection(context, hca, port, &filter)
+                .or(is_full.then_some(Skip::OverLimit(limit)))
+            {
                 Some(reason) => skipped.push(SkippedPort {
                     device: hca.name.clone(),
                     port: port.number,
@@ -102,16 +118,31 @@ pub(crate) fn select<'a>(context: &Context<'a>) -> (Vec<Device<'a>>, Vec<Skipped
     (devices, skipped)
 }
 
-fn objection(hca: &Hca, port: &Port, filter: &NameList) -> Option<Skip> {
+fn objection(context: &Context, hca: &Hca, port: &Port, filter: &NameList) -> Option<Skip> {
     if port.link_layer == Ok(LinkLayer::Unspecified) {
         Some(Skip::OtherLinkLayer)
     } else if !filter.admits(&hca.name, Some(port.number)) {
         Some(Skip::Filtered)
     } else if hca.access.is_usable() == Some(false) {
         Some(Skip::Unusable(hca.access.clone()))
+    } else if let Some(provider) = missing_provider(context, hca) {
+        Some(Skip::NoProvider(provider))
     } else {
         port.state.ok().filter(|state| *state != PortState::Active).map(Skip::NotActive)
     }
+}
+
+/// The name of its driver, or failing that its own.
+fn driver<'a>(context: &Context<'a>, hca: &'a Hca) -> &'a str {
+    let function = context.node.function_of(hca).filter(|_| hca.parent_interface.is_none());
+    function.and_then(|function| function.driver.as_ref().ok()).unwrap_or(&hca.name)
+}
+
+fn missing_provider(context: &Context, hca: &Hca) -> Option<&'static str> {
+    let installed = context.settings.libraries.as_ref()?.verbs_providers.as_ref()?;
+    let (_, provider) =
+        PROVIDERS.iter().find(|(start, _)| driver(context, hca).starts_with(start))?;
+    installed.iter().all(|name| name != provider).then_some(provider)
 }
 
 fn note_assumptions(context: &Context, devices: &[Device]) {
@@ -172,12 +203,8 @@ impl<'a> Device<'a> {
         }
     }
 
-    /// Whether the name of its driver, or failing that its own, starts this way.
     pub fn has_driver(&self, context: &Context, prefix: &str) -> bool {
-        let function =
-            context.node.function_of(self.hca).filter(|_| self.hca.parent_interface.is_none());
-        let driver = function.and_then(|function| function.driver.as_ref().ok());
-        driver.unwrap_or(&self.hca.name).starts_with(prefix)
+        driver(context, self.hca).starts_with(prefix)
     }
 
     pub fn takes_dmabuf(&self, context: &Context) -> bool {

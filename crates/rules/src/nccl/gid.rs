@@ -144,6 +144,22 @@ pub(crate) fn choose(context: &Context, port: &Port) -> GidChoice {
     GidChoice { index: slot, reason, failure }
 }
 
+pub(crate) fn index_for_all(context: &Context) -> Option<u32> {
+    let (devices, _) = super::devices::select(context);
+    let roce = devices.iter().filter(|device| device.port.link_layer == Ok(LinkLayer::Ethernet));
+    let tables: Vec<&GidTable> = roce.flat_map(|device| &device.port.gids).collect();
+    let suits = |index: u32, ipv6: bool| {
+        let good = |gid: &Gid| {
+            gid.kind == Ok(GidKind::RoceV2)
+                && !gid.is_link_local()
+                && gid.address().is_ipv6() == ipv6
+        };
+        tables.iter().all(|table| table.get(index).is_some_and(good))
+    };
+    let indexes = tables.first()?.entries.iter().map(|gid| gid.index);
+    [false, true].into_iter().find_map(|ipv6| indexes.clone().find(|index| suits(*index, ipv6)))
+}
+
 fn routable(context: &Context, table: Option<&GidTable>) -> (i64, GidReason) {
     let index = context.settings.integer("NCCL_IB_ROUTABLE_FLID_GID_INDEX");
     let gid = table.and_then(|table| table.get(index.try_into().ok()?));

@@ -141,7 +141,7 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn add_cpu(&mut self, id: Id) -> Result<(), Failure> {
-        let Kind::Cpu { numa, chip } = &self.tree[id].kind else { return Ok(()) };
+        let Kind::Cpu { numa, chip, .. } = &self.tree[id].kind else { return Ok(()) };
         if chip.arch.is_none() && self.knows_processor {
             return Err(Failure::MissingAttribute { element: format!("cpu {numa}"), name: "arch" });
         }

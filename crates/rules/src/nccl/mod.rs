@@ -76,6 +76,17 @@ impl<'a> Model<'a> {
         taken.iter().map(|device| (device.hca.name.clone(), device.port.number)).collect()
     }
 
+    /// The ports that it leaves out, each with the reason.
+    pub fn ports_skipped(self) -> Vec<SkippedPort> {
+        devices::select(&self.context()).1
+    }
+
+    /// The lowest index that is a routable RoCE v2 address of one family on every RoCE port that
+    /// NCCL takes. IPv4 comes first. Ports whose table is unknown do not count.
+    pub fn gid_index_for_all(self) -> Option<u32> {
+        gid::index_for_all(&self.context())
+    }
+
     /// The GID slot that NCCL takes on a port, if it uses that port.
     pub fn gid(self, port: &Port) -> GidChoice {
         gid::choose(&self.context(), port)

@@ -40,6 +40,8 @@ pub enum Failure {
         members: String,
         cause: &'static str,
     },
+    /// The topology file has no entry for this NUMA node, which holds a GPU.
+    UnlistedNumaNode(i32),
     UnevenNets,
     /// A net that a GPU picks cannot connect.
     Connection {
@@ -68,6 +70,10 @@ impl fmt::Display for Failure {
                 write!(f, "NCCL_NET_FORCE_MERGE cannot fuse \"{group}\": {cause}")
             }
             Self::Fusion { members, cause } => write!(f, "NCCL cannot fuse {members}: {cause}"),
+            Self::UnlistedNumaNode(numa) => write!(
+                f,
+                "the topology file leaves out a GPU of NUMA node {numa}, which this release then takes for another host"
+            ),
             Self::UnevenNets => f.write_str(
                 "two GPUs share a NIC but not all their NICs, which this release cannot handle",
             ),

@@ -25,41 +25,42 @@ const PLUGIN_TRANSPORTS: [&str; 9] = [
 
 pub(crate) fn part(context: &Context, ranks: &[Rank]) -> Option<PluginPart> {
     let settings = context.settings;
-    let library = settings.text("NCCL_NET_PLUGIN");
-    let transport = settings.text("NCCL_NET").map(str::to_ascii_lowercase);
-    let switched_off = library.is_some_and(|name| name.eq_ignore_ascii_case("none"));
-    if switched_off || transport.as_deref() == Some("socket") {
+    let (named, transport) = (settings.text("NCCL_NET_PLUGIN"), settings.text("NCCL_NET"));
+    let is =
+        |value: Option<&str>, word| value.is_some_and(|value| value.eq_ignore_ascii_case(word));
+    if is(named, "none") || is(transport, "Socket") {
         return None;
     }
-    let library = library.filter(|name| !name.is_empty());
-    let foreign_transport = transport.as_deref().is_some_and(|name| {
-        name != "ib"
-            && (library.is_some() || PLUGIN_TRANSPORTS.iter().any(|known| name.starts_with(known)))
-    });
     let is_efa = |hca: &&Hca| context.node.function_of(hca).is_some_and(PciDevice::is_efa);
     let efa: Vec<&Hca> = context.node.hcas.iter().filter(is_efa).collect();
-
-    let evidence = match (settings.text("NCCL_NET"), library) {
-        (Some(name), _) if foreign_transport => format!("NCCL_NET={name}"),
-        (_, Some(name)) => format!("NCCL_NET_PLUGIN={name}"),
-        _ if !efa.is_empty() => "EFA needs aws-ofi-nccl".to_owned(),
-        _ => {
-            context.assume("Libraries were not recorded: libibverbs is taken to be installed, and no network plugin.");
-            return None;
-        }
+    let is_plugins = |name: &str| {
+        PLUGIN_TRANSPORTS.iter().any(|known| name.to_ascii_lowercase().starts_with(known))
     };
-    if foreign_transport {
-        context.assume(format!("The plugin that {evidence} asks for is taken to load."));
-    } else {
-        context.assume(format!(
-            "Whether a network plugin is installed could not be seen ({evidence}): the transport is stock NCCL's answer."
-        ));
-    }
-    Some(PluginPart {
-        evidence,
-        takes_over: foreign_transport,
-        gpus: rate_devices(context, ranks, &efa),
-    })
+    let foreign = transport.filter(|_| !is(transport, "IB"));
+    let unseen = |evidence: String| {
+        context.assume("Whether a network plugin is installed could not be seen: the transport is stock NCCL's answer.");
+        (evidence, false)
+    };
+
+    let (evidence, takes_over) =
+        match (settings.libraries.as_ref().and_then(|all| all.net_plugin(named)), foreign) {
+            (Some(Some(path)), _) => {
+                (path.to_owned(), foreign.is_some() || (transport.is_none() && !efa.is_empty()))
+            }
+            (Some(None), _) if efa.is_empty() => return None,
+            (Some(None), _) => ("aws-ofi-nccl, which EFA needs, was not found".to_owned(), false),
+            (None, Some(name)) if named.is_some() || is_plugins(name) => {
+                context
+                    .assume(format!("The plugin that NCCL_NET={name} asks for is taken to load."));
+                (format!("NCCL_NET={name}"), true)
+            }
+            _ => match named.filter(|name| !name.is_empty()) {
+                Some(name) => unseen(format!("NCCL_NET_PLUGIN={name}")),
+                None if efa.is_empty() => return None,
+                None => unseen("EFA needs aws-ofi-nccl".to_owned()),
+            },
+        };
+    Some(PluginPart { evidence, takes_over, gpus: rate_devices(context, ranks, &efa) })
 }
 
 /// Runs the devices through NCCL's topology one by one, as if the plugin grouped none.

@@ -92,6 +92,10 @@ fn socket_cause(context: &Context, devices: &[Device]) -> Result<Option<SocketCa
     };
     let cause = if context.is_on("NCCL_IB_DISABLE") {
         Some(SocketCause::Asked("NCCL_IB_DISABLE"))
+    } else if context.settings.libraries.as_ref().is_some_and(|found| found.verbs.is_none())
+        && context.settings.text("NCCL_IBVERBS_LIB").is_none()
+    {
+        Some(SocketCause::NoVerbsLibrary)
     } else if devices.is_empty() {
         Some(SocketCause::NoDevice)
     } else {
@@ -206,6 +210,13 @@ fn note_unseen(context: &Context, plan: &Plan) {
     {
         context
             .assume(format!("{} is not in this capture: the prediction is without it.", file.path));
+    }
+    if context.settings.libraries.is_none()
+        && context.node.described_by.is_none()
+        && plan.plugin.is_none()
+    {
+        context
+            .assume("Libraries were not recorded: libibverbs is taken to be there, and no plugin.");
     }
     if context.node.described_by.is_some() {
         context.assume(

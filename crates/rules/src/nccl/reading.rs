@@ -130,15 +130,15 @@ impl Model<'_> {
                     match (list.excludes, list.exact) {
                         _ if list.entries.is_empty() => {
                             if list.excludes {
-                                "nothing"
+                                "takes nothing"
                             } else {
-                                "everything"
+                                "takes everything"
                             }
                         }
-                        (false, true) => "exactly these",
-                        (false, false) => "names that start so",
-                        (true, true) => "all but exactly these",
-                        (true, false) => "all but names that start so",
+                        (false, true) => "takes exactly these names",
+                        (false, false) => "takes every name that starts with one of these",
+                        (true, true) => "takes all but exactly these names",
+                        (true, false) => "takes all but the names that start with one of these",
                     },
                 )
             }
@@ -153,6 +153,11 @@ impl Model<'_> {
     }
 }
 
+/// What `NCCL_IB_TIMEOUT` stands for: 4.096 microseconds, doubled that many times.
+pub(crate) fn timeout_seconds(exponent: i64) -> f64 {
+    4.096e-6 * (exponent as f64).exp2()
+}
+
 fn integer(name: &str, value: &str, number: i64) -> Interpretation {
     let written = value.trim();
     let word = written.to_ascii_lowercase();
@@ -165,7 +170,7 @@ fn integer(name: &str, value: &str, number: i64) -> Interpretation {
         );
     let detail = match (name, number) {
         ("NCCL_IB_TIMEOUT", 1..=31) => {
-            format!("{:.3} s per attempt", 4.096e-6 * (number as f64).exp2())
+            format!("{} per attempt", crate::words::seconds(timeout_seconds(number)))
         }
         ("NCCL_IB_TIMEOUT", _) => "no timeout".to_owned(),
         ("NCCL_IB_TC" | "NCCL_IB_FIFO_TC", 0..=255) => format!("DSCP {}", number / 4),

@@ -36,6 +36,7 @@ const AT_OLDEST: Behaviour = Behaviour {
     refuses_fusion_across_numa: false,
     has_rails: false,
     ranks_pool_their_trees: false,
+    unlisted_cpu_is_another_host: false,
     sorts_children: false,
     prunes_unused_nets: true,
     functions_share_a_link: true,
@@ -87,6 +88,7 @@ const CHANGES: &[((u32, u32), Change)] = &[
     ((20, 5), |_| {}),
     ((21, 5), |b| {
         b.chooses_gid = true;
+        b.unlisted_cpu_is_another_host = true;
         b.reroutes_far_paths = false;
     }),
     ((22, 3), |b| {
@@ -123,6 +125,7 @@ const CHANGES: &[((u32, u32), Change)] = &[
     ((27, 3), |b| {
         b.address_edit = AddressEdit::Device;
         b.has_data_direct = true;
+        b.unlisted_cpu_is_another_host = false;
         b.renumbers_lone_devices = false;
         b.fused_place = FusedPlace::NearestPci;
         b.prunes_unused_nets = true;

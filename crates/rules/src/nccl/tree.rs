@@ -92,6 +92,7 @@ pub(crate) enum Kind {
     Cpu {
         numa: i32,
         chip: Cpu,
+        listed: bool,
     },
     Pci(Pci),
     /// A GPU of the job.
@@ -184,6 +185,11 @@ impl Tree {
     /// An element, then those above it.
     pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
         std::iter::successors(Some(id), |id| self[*id].parent)
+    }
+
+    pub fn holds_gpu(&self, id: Id) -> bool {
+        matches!(self[id].kind, Kind::Gpu(_))
+            || self[id].children.iter().any(|child| self.holds_gpu(*child))
     }
 
     /// Drops the branches that hold nothing of the job's. Returns whether `id` holds something.

@@ -61,6 +61,7 @@ fn add_children(tree: &mut Tree, parent: Id, element: &Element) -> usize {
             ("system", "cpu") => Kind::Cpu {
                 numa: child.number("numaid").unwrap_or(-1),
                 chip: Cpu::described(child),
+                listed: true,
             },
             ("cpu" | "pci", "pci") => Kind::Pci(pci(child)),
             ("cpu" | "pci", "nic") => Kind::Nic,

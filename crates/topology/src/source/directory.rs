@@ -64,3 +64,32 @@ impl Store for Directory {
         Ok(names)
     }
 }
+
+/// A process's root, in which `/proc/self` is that process.
+pub struct ProcessView {
+    pub root: Directory,
+    pub process: Directory,
+}
+
+impl ProcessView {
+    fn route<'p>(&self, path: &'p str) -> (&Directory, &'p str) {
+        path.strip_prefix("proc/self/").map_or((&self.root, path), |own| (&self.process, own))
+    }
+}
+
+impl Store for ProcessView {
+    fn link(&self, path: &str) -> Fact<Option<String>> {
+        let (directory, path) = self.route(path);
+        directory.link(path)
+    }
+
+    fn read(&self, path: &str, limit: usize) -> Fact<Option<Vec<u8>>> {
+        let (directory, path) = self.route(path);
+        directory.read(path, limit)
+    }
+
+    fn list(&self, path: &str) -> Fact<Vec<String>> {
+        let (directory, path) = self.route(path);
+        directory.list(path)
+    }
+}

@@ -7,6 +7,7 @@ mod open;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::Serialize;
@@ -35,7 +36,8 @@ trait Store {
 /// The files of one node. Links resolve inside it, never on the machine that replays it.
 pub struct Source {
     store: Box<dyn Store>,
-    live: bool,
+    /// Where a live root is on this machine.
+    live_root: Option<PathBuf>,
     pub(crate) manifest: Manifest,
     /// Answers that are not files on a live machine, such as the GPU driver's.
     documents: BTreeMap<&'static str, Vec<u8>>,
@@ -45,10 +47,10 @@ pub struct Source {
 }
 
 impl Source {
-    fn new(store: impl Store + 'static, live: bool, manifest: Manifest) -> Self {
+    fn new(store: impl Store + 'static, live_root: Option<PathBuf>, manifest: Manifest) -> Self {
         Self {
             store: Box::new(store),
-            live,
+            live_root,
             manifest,
             documents: BTreeMap::new(),
             links: RefCell::default(),
@@ -58,7 +60,21 @@ impl Source {
     }
 
     pub fn is_live(&self) -> bool {
-        self.live
+        self.live_root.is_some()
+    }
+
+    /// On a live node, where a file is on this machine: for one that is too large to read whole.
+    pub fn locate(&self, path: &str) -> Option<PathBuf> {
+        let root = self.live_root.as_ref()?;
+        // A search tries many places, and a closed door among them is no problem of the node's.
+        let problems = self.problems.take();
+        let found = self.root().resolve(path);
+        self.problems.replace(problems);
+        Some(root.join(found.ok()?))
+    }
+
+    pub fn hostname(&self) -> Fact<String> {
+        self.root().label("proc/sys/kernel/hostname")
     }
 
     /// Whether this is the built-in simulated node, or a capture of it.
@@ -84,7 +100,7 @@ impl Source {
                 self.keep(name, json);
                 json.clone()
             }
-            None if self.live => return Err(Unknown::NotRecorded),
+            None if self.is_live() => return Err(Unknown::NotRecorded),
             None => self.read(name).map_err(|why| match why {
                 Unknown::Absent => Unknown::NotRecorded,
                 other => other,
@@ -172,7 +188,8 @@ impl Source {
             return known.clone();
         }
         // A capture names its own process `self` too, whatever its id was.
-        let found = if self.live && path == "proc/self" { Ok(None) } else { self.store.link(path) };
+        let found =
+            if self.is_live() && path == "proc/self" { Ok(None) } else { self.store.link(path) };
         let found = found.or_else(|why| self.as_captured(path).and(Err(why)));
         let found = found.map_err(|why| self.failed(path, why));
         if let Ok(target) = &found {

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::directory::Directory;
+use super::directory::{Directory, ProcessView};
 use super::memory::{Entry, Tree};
 use super::{MAX_FILE_BYTES, Source, Store, TOPOLOGY_XML, archive};
 use crate::capture::{FORMAT, MANIFEST, Manifest};
-use crate::{TopologyFile, XmlError, driver};
+use crate::{TopologyFile, Unknown, XmlError, driver};
 
 const BLOCK: u64 = 512;
 const BUFFER: usize = 64 << 10;
@@ -27,6 +27,8 @@ pub struct OpenError {
 pub(super) enum Cause {
     #[error("{0}")]
     Io(#[from] io::Error),
+    #[error("{}", if *.0 == Unknown::Absent { "no such process".to_owned() } else { .0.to_string() })]
+    Process(Unknown),
     #[error("the file is empty")]
     Empty,
     #[error("not a capture (.tar.gz), a node's directory or an NCCL topology XML")]
@@ -53,7 +55,18 @@ impl Source {
     /// This machine.
     pub fn live() -> Result<Self, OpenError> {
         let root = Directory::open(Path::new("/")).map_err(|error| named("/", error.into()))?;
-        Ok(Self::new(root, true, Manifest::default()))
+        Ok(Self::new(root, Some("/".into()), Manifest::default()))
+    }
+
+    /// This machine as a running process sees it: with its container's files, and its limits.
+    pub fn of_process(pid: u32) -> Result<Self, OpenError> {
+        let process = Path::new("/proc").join(pid.to_string());
+        let (root, name) = (process.join("root"), format!("process {pid}"));
+        let open = |path| {
+            Directory::open(path).map_err(|error| named(&name, Cause::Process(error.into())))
+        };
+        let view = ProcessView { root: open(&root)?, process: open(&process)? };
+        Ok(Self::new(view, Some(root), Manifest::default()))
     }
 
     /// A directory, a tar archive (plain or gzip) or an NCCL topology XML.
@@ -127,7 +140,7 @@ fn from_tree(mut tree: Tree) -> Result<Source, Cause> {
 
 fn from_store(store: impl Store + 'static) -> Result<Source, Cause> {
     let manifest = check(&store)?;
-    Ok(Source::new(store, false, manifest))
+    Ok(Source::new(store, None, manifest))
 }
 
 fn holds_sysfs(store: &impl Store) -> bool {
