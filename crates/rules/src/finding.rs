@@ -1,5 +1,6 @@
 use std::fmt::Display;
 
+use fabdoctor_topology::Hca;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -62,6 +63,9 @@ pub struct Finding {
     pub message: String,
     pub evidence: Vec<String>,
     pub fix: String,
+    /// Each thing that is to blame, under all its names. Other subjects only suffer from it.
+    #[serde(skip)]
+    pub(crate) blamed: Vec<Vec<String>>,
 }
 
 impl Finding {
@@ -72,11 +76,38 @@ impl Finding {
         basis: Basis,
         message: impl Into<String>,
     ) -> Self {
-        let (subjects, evidence, fix) = Default::default();
-        Self { rule: "", severity, owner, basis, subjects, message: message.into(), evidence, fix }
+        let (subjects, evidence, fix, blamed) = Default::default();
+        let message = message.into();
+        Self { rule: "", severity, owner, basis, subjects, message, evidence, fix, blamed }
     }
 
-    pub(crate) fn about(mut self, subjects: impl IntoIterator<Item = impl Display>) -> Self {
+    /// Whether each device or variable that it blames has a name that `accepts` takes.
+    pub fn is_only_about(&self, accepts: impl Fn(&str) -> bool) -> bool {
+        let is_accepted = |names: &Vec<String>| names.iter().any(|name| accepts(name));
+        !self.blamed.is_empty() && self.blamed.iter().all(is_accepted)
+    }
+
+    /// Blames each of these.
+    pub(crate) fn about(self, subjects: impl IntoIterator<Item = impl Display>) -> Self {
+        subjects.into_iter().fold(self, |finding, subject| finding.about_one([subject]))
+    }
+
+    /// Blames one thing that goes by these names.
+    pub(crate) fn about_one(mut self, names: impl IntoIterator<Item = impl Display>) -> Self {
+        let names = names.into_iter().map(|name| name.to_string()).collect_vec();
+        self.blamed.push(names.clone());
+        self.affecting(names)
+    }
+
+    pub(crate) fn about_hcas<'h>(self, hcas: impl IntoIterator<Item = &'h Hca>) -> Self {
+        hcas.into_iter().fold(self, |finding, hca| {
+            finding.about_one(
+                [hca.name.clone()].into_iter().chain(hca.bus_id.map(|id| id.to_string())),
+            )
+        })
+    }
+
+    pub(crate) fn affecting(mut self, subjects: impl IntoIterator<Item = impl Display>) -> Self {
         let added = subjects.into_iter().map(|subject| subject.to_string());
         self.subjects = self.subjects.into_iter().chain(added).unique().collect();
         self

@@ -7,6 +7,8 @@ mod finding;
 pub mod nccl;
 mod words;
 
-pub use checks::judge_plan;
+pub use checks::{
+    Examination, Manual, Outcome, Report, Rule, Scope, Thresholds, Unchecked, judge_plan,
+};
 pub use finding::{Basis, Finding, Owner, Severity};
 pub use words::{count, list, numbered};

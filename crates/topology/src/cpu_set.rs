@@ -34,6 +34,10 @@ impl CpuSet {
         self.0.is_empty()
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        !self.0.is_disjoint(&other.0)
+    }
+
     pub(crate) fn is_subset(&self, other: &Self) -> bool {
         self.0.is_subset(&other.0)
     }

@@ -9,6 +9,7 @@ use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 use nix::sys::statvfs::statvfs;
+use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
 use crate::{Source, Unknown, netlink};
@@ -37,6 +38,8 @@ pub struct Host {
     pub(crate) rdma_indexes: Option<BTreeMap<String, u32>>,
     /// The nodes in `/dev/infiniband` that exist and did not open.
     pub(crate) uverbs_refused: BTreeMap<String, Unknown>,
+    /// How many `/dev/nvidiaN` are closed to this process, as a scheduler closes other jobs' GPUs.
+    pub(crate) gpu_nodes_refused: usize,
 }
 
 impl Host {
@@ -55,6 +58,7 @@ impl Host {
                 .map(|fs| fs.blocks() * fs.fragment_size()),
             rdma_indexes: has_rdma.then(netlink::rdma_indexes).flatten(),
             uverbs_refused: source.locate("dev/infiniband").map(uverbs_refused).unwrap_or_default(),
+            gpu_nodes_refused: source.locate("dev").map_or(0, gpu_nodes_refused),
         };
         source.provide(DOCUMENT, &host);
     }
@@ -92,4 +96,16 @@ fn uverbs_refused(directory: PathBuf) -> BTreeMap<String, Unknown> {
         Some((name, OpenOptions::new().read(true).write(true).open(node.path()).err()?.into()))
     };
     nodes.filter_map(refusal).collect()
+}
+
+/// Only asks, because opening one would wake its GPU.
+fn gpu_nodes_refused(dev: PathBuf) -> usize {
+    let is_gpu = |node: &fs::DirEntry| {
+        let name = node.file_name();
+        name.to_str().and_then(|name| name.strip_prefix("nvidia")?.parse::<u32>().ok()).is_some()
+    };
+    let nodes = fs::read_dir(dev).into_iter().flatten().flatten().filter(is_gpu);
+    nodes
+        .filter(|node| access(&node.path(), AccessFlags::R_OK | AccessFlags::W_OK).is_err())
+        .count()
 }

@@ -1,36 +1,34 @@
-//! The rules, one file each.
+//! The rules, one file each. To add one, write its file and list it here.
 
-mod gdr_off;
-mod init_fails;
-mod setting_ignored;
-mod socket_fallback;
-mod topology_file_missing;
+mod case;
+mod examination;
+mod rails;
+mod rule;
 
-use crate::Finding;
-use crate::nccl::{Model, Plan};
+use case::{Case, Lane};
+pub use examination::{Examination, Outcome, Report, Thresholds, Unchecked, judge_plan};
+use rule::{Judged, Unjudged, applies, unchecked};
+pub use rule::{Manual, Rule, Scope};
 
-type Judge = fn(Model, &Plan) -> Vec<Finding>;
+/// What nearly every rule needs.
+mod prelude {
+    pub(super) use itertools::Itertools;
 
-const RULES: [(&str, Judge); 5] = [
-    ("init-fails", init_fails::judge),
-    ("socket-fallback", socket_fallback::judge),
-    ("gdr-off", gdr_off::judge),
-    ("topology-file-missing", topology_file_missing::judge),
-    ("setting-ignored", setting_ignored::judge),
-];
-
-/// What is wrong with a plan, worst first.
-pub fn judge_plan(model: Model, plan: &Plan) -> Vec<Finding> {
-    let judge = |(rule, judge): (&'static str, Judge)| {
-        judge(model, plan).into_iter().map(move |finding| Finding { rule, ..finding })
-    };
-    let mut findings: Vec<Finding> = RULES.into_iter().flat_map(judge).collect();
-    findings.sort_by_key(|finding| finding.severity);
-    findings
+    pub(super) use super::{Case, Judged, Lane, Rule, Scope, Unjudged, applies, rails, unchecked};
+    pub(super) use crate::Basis::{Assumed, Observed, Predicted};
+    pub(super) use crate::Owner::{Admin, User, Vendor};
+    pub(super) use crate::Severity::{Error, Info, Warning};
+    pub(super) use crate::{Finding, count, list};
 }
 
-/// A variable's value and origin, as a line of evidence.
-fn setting_line(model: Model, name: &str) -> Option<String> {
-    let winner = &model.settings.get(name)?.winner;
-    Some(format!("{name}={} ({})", winner.text()?, winner.origin))
+macro_rules! registry {
+    ($($group:ident: $($rule:ident),+;)+) => {
+        $(mod $group { $(pub mod $rule;)+ })+
+        const RULES: &[Rule] = &[$($($group::$rule::RULE),+),+];
+    };
+}
+
+registry! {
+    gdr: init_fails, socket_fallback, gdr_off, topology_file_missing;
+    settings: setting_ignored;
 }

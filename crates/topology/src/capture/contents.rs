@@ -2,7 +2,7 @@
 //! those that NCCL, `lspci` and a vendor would read.
 
 use crate::source::Dir;
-use crate::{BusId, Node, Source, hca, interface, pci};
+use crate::{BusId, Health, Node, Source, hca, interface, pci};
 
 pub const GROUPS: [&str; 9] =
     ["system", "pci", "pci-config", "rdma", "gids", "counters", "interfaces", "limits", "job"];
@@ -27,8 +27,6 @@ const SYSTEM: &[&str] = &[
 ];
 const MODULES: &[&str] =
     &["efa", "gdrdrv", "ib_core", "ib_uverbs", "mlx5_core", "mlx5_ib", "nvidia", "nvidia_peermem"];
-/// The lines of `/proc/self/status` that bear on a job: its capabilities and its CPUs.
-const STATUS_LINES: &[&str] = &["CapEff:", "Cpus_allowed_list:", "Mems_allowed_list:"];
 const FUNCTION: &[&str] = &["class", "vendor", "device", "revision", "numa_node"];
 const FABRIC_FUNCTION: &[&str] = &["subsystem_vendor", "subsystem_device", "resource", "irq"];
 const PHYSICAL_FUNCTION: &[&str] = &[
@@ -57,6 +55,7 @@ pub fn read_everything(source: &Source) {
     let mut node = Node::read(source);
     node.read_gids(source, |_| true);
     node.read_interfaces(source);
+    Health::read(source, &node, |_| false);
     read_system(source);
     let switch_managers = read_functions(source, &node);
     for (name, dir) in source.root().children(hca::CLASS) {
@@ -76,11 +75,6 @@ pub fn read_everything(source: &Source) {
 fn read_system(source: &Source) {
     let root = source.root();
     read_each(&root, SYSTEM);
-    drop(source.read_filtered("proc/self/status", |status| {
-        let status = String::from_utf8_lossy(status);
-        let wanted = |line: &&str| STATUS_LINES.iter().any(|start| line.starts_with(start));
-        status.split_inclusive('\n').filter(wanted).collect::<String>().into_bytes()
-    }));
     for module in MODULES.iter().flat_map(|name| root.dir(&format!("sys/module/{name}"))) {
         read_each(&module, &["initstate", "version"]);
     }

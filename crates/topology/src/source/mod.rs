@@ -67,10 +67,15 @@ impl Source {
     pub fn locate(&self, path: &str) -> Option<PathBuf> {
         let root = self.live_root.as_ref()?;
         // A search tries many places, and a closed door among them is no problem of the node's.
+        Some(root.join(self.quietly(|| self.root().resolve(path)).ok()?))
+    }
+
+    /// Keeps the failures of these reads out of [`Self::problems`].
+    pub(crate) fn quietly<T>(&self, reads: impl FnOnce() -> T) -> T {
         let problems = self.problems.take();
-        let found = self.root().resolve(path);
+        let result = reads();
         self.problems.replace(problems);
-        Some(root.join(found.ok()?))
+        result
     }
 
     pub fn hostname(&self) -> Fact<String> {

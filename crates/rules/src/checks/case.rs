@@ -1,0 +1,203 @@
+//! What every rule may look at.
+
+use std::cell::RefCell;
+
+use fabdoctor_job::Settings;
+use fabdoctor_topology::{BusId, Fact, Gpu, GpuVendor, Hca, Health, Node, Port};
+use itertools::Itertools;
+
+use super::{Examination, Unjudged, applies, rails, unchecked};
+use crate::nccl::{Model, Net, NetPort, NoGpu, Plan, Transport};
+use crate::{Finding, numbered};
+
+/// One port of one device.
+#[derive(Clone, Copy)]
+pub(crate) struct Lane<'a> {
+    pub hca: &'a Hca,
+    pub port: &'a Port,
+}
+
+impl Lane<'_> {
+    pub fn name(self) -> String {
+        match self.hca.ports.len() {
+            1 => self.hca.name.clone(),
+            _ => format!("{}:{}", self.hca.name, self.port.number),
+        }
+    }
+
+    pub fn file(self, name: &str) -> String {
+        format!("/sys/class/infiniband/{}/ports/{}/{name}", self.hca.name, self.port.number)
+    }
+
+    pub fn key(self) -> (String, u32) {
+        (self.hca.name.clone(), self.port.number)
+    }
+}
+
+pub(crate) struct Case<'a> {
+    pub model: Model<'a>,
+    pub node: &'a Node,
+    pub settings: &'a Settings,
+    plan: Result<&'a Plan, &'a NoGpu>,
+    examination: Option<&'a Examination<'a>>,
+    /// Each GPU with each RDMA device that is placed to serve it.
+    pub rails: Vec<(BusId, &'a Hca)>,
+    unseen: RefCell<Vec<String>>,
+}
+
+impl Model<'_> {
+    /// The RDMA devices whose GID tables and health the rules look at.
+    pub fn devices_that_matter(self) -> Vec<String> {
+        let rails = rails::of(self.node).into_iter().map(|(_, hca)| hca.name.clone());
+        self.ports_taken().into_iter().map(|(name, _)| name).chain(rails).unique().collect()
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(
+        model: Model<'a>,
+        plan: Result<&'a Plan, &'a NoGpu>,
+        examination: Option<&'a Examination<'a>>,
+    ) -> Self {
+        let mut rails = rails::of(model.node);
+        rails.retain(|(_, hca)| examination.is_none_or(|all| !all.health.manages_switch(hca)));
+        let (node, settings) = (model.node, model.settings);
+        Self { model, node, settings, plan, examination, rails, unseen: RefCell::default() }
+    }
+
+    /// Notes a part that the current rule could not judge, which keeps it from passing.
+    pub fn could_not_see(&self, reason: impl Into<String>) {
+        self.unseen.borrow_mut().push(reason.into());
+    }
+
+    /// The fact, or else a note that `what` is unknown.
+    pub fn seen<'f, T>(&self, fact: &'f Fact<T>, what: &str) -> Option<&'f T> {
+        fact.as_ref().map_err(|why| self.could_not_see(format!("{what}: {why}"))).ok()
+    }
+
+    pub fn take_unseen(&self) -> Vec<String> {
+        self.unseen.take()
+    }
+
+    pub fn examination(&self) -> Result<&'a Examination<'a>, Unjudged> {
+        self.examination.ok_or(Unjudged::NotApplicable)
+    }
+
+    /// For rules about hardware, of which a topology file tells nothing.
+    pub fn health(&self) -> Result<&'a Health, Unjudged> {
+        let health = self.examination()?.health;
+        match health.bus {
+            _ if self.node.described_by.is_some() => unchecked("only a topology file is known"),
+            Err(why) if self.node.gpus.is_empty() => unchecked(format!("the PCI bus: {why}")),
+            _ => Ok(health),
+        }
+    }
+
+    /// Links train for a while after boot, and are not to be judged by until they have.
+    pub fn settled(&self, findings: Vec<Finding>) -> Result<Vec<Finding>, Unjudged> {
+        let all = self.examination()?;
+        match all.health.uptime.map(|uptime| uptime.as_secs()) {
+            Ok(up) if up < all.thresholds.boot_grace_seconds && !findings.is_empty() => {
+                unchecked(format!("the node booted {up} s ago, and links may still be training"))
+            }
+            _ => Ok(findings),
+        }
+    }
+
+    pub fn plan(&self) -> Result<&'a Plan, Unjudged> {
+        match self.plan {
+            Ok(plan) => Ok(plan),
+            Err(NoGpu::OnlyAmd) => unchecked("RCCL is not modelled"),
+            Err(NoGpu::Mig) => unchecked("MIG instances are not modelled"),
+            Err(NoGpu::NoneFound) => self.health().and(Err(Unjudged::NotApplicable)),
+            Err(_) => unchecked("the job sees no GPU"),
+        }
+    }
+
+    pub fn no_gpu(&self) -> Option<&'a NoGpu> {
+        self.plan.err()
+    }
+
+    /// The plan, if it gets as far as giving the GPUs their RDMA nets.
+    pub fn rdma_plan(&self) -> Result<&'a Plan, Unjudged> {
+        let plan = self.plan()?;
+        match plan.transport {
+            Some(Transport::Ib) if !plan.nets.is_empty() => Ok(plan),
+            _ if self.node.hcas.is_empty() => Err(Unjudged::NotApplicable),
+            _ if plan.failure.is_some() => unchecked("the job fails before it gets this far"),
+            Some(Transport::Socket) if plan.plugin.is_none() => Err(Unjudged::NotApplicable),
+            _ => unchecked("a network plugin decides this"),
+        }
+    }
+
+    /// The nets that are some GPU's best. A far one that none takes is not judged.
+    pub fn nets_in_use(&self) -> Vec<&'a Net> {
+        let Ok(plan) = self.plan else { return Vec::new() };
+        let own = plan.gpus.iter().flat_map(|gpu| gpu.local.iter().flatten().chain(&gpu.picked));
+        own.sorted().dedup().filter_map(|index| plan.net(*index)).collect()
+    }
+
+    pub fn ports_in_use(&self) -> Vec<(Lane<'a>, &'a NetPort)> {
+        let ports = self.nets_in_use().into_iter().flat_map(|net| &net.ports);
+        ports.filter_map(|port| Some((self.lane(&port.device, port.port)?, port))).collect()
+    }
+
+    pub fn lane(&self, device: &str, number: u32) -> Option<Lane<'a>> {
+        let hca = self.node.hca(device)?;
+        Some(Lane { hca, port: hca.ports.iter().find(|port| port.number == number)? })
+    }
+
+    /// The devices that the GPUs depend on: their rails, and whatever else the job would use.
+    pub fn compute_hcas(&self) -> Result<Vec<&'a Hca>, Unjudged> {
+        self.health()?;
+        let (rails, used) = (&self.rails, self.ports_in_use());
+        let counts = |hca: &&Hca| {
+            rails.iter().any(|(_, rail)| rail.name == hca.name)
+                || used.iter().any(|(lane, _)| lane.hca.name == hca.name)
+        };
+        let hcas = self.node.hcas.iter().filter(counts).collect_vec();
+        applies(!hcas.is_empty()).map(|()| hcas)
+    }
+
+    pub fn compute_ports(&self) -> Result<Vec<Lane<'a>>, Unjudged> {
+        let lanes = |hca: &'a Hca| hca.ports.iter().map(move |port| Lane { hca, port });
+        Ok(self.compute_hcas()?.into_iter().flat_map(lanes).collect())
+    }
+
+    pub fn is_rail(&self, hca: &Hca) -> bool {
+        let card = |hca| rails::card(self.node, hca).map(|card| card.bus_id);
+        self.rails.iter().any(|(_, rail)| card(rail) == card(hca))
+    }
+
+    /// The GPUs that these devices are there for.
+    pub fn served_by(&self, hcas: &[&Hca]) -> Vec<BusId> {
+        let served = self.rails.iter().filter(|(_, rail)| hcas.iter().any(|h| h.name == rail.name));
+        served.map(|(gpu, _)| *gpu).unique().collect()
+    }
+
+    /// The NVIDIA GPUs, if NVML has answered for them.
+    pub fn gpus_from_nvml(&self) -> Result<Vec<&'a Gpu>, Unjudged> {
+        self.health()?;
+        let gpus = self.node.gpus.iter().filter(|gpu| gpu.vendor == GpuVendor::Nvidia);
+        let gpus = gpus.collect_vec();
+        applies(!gpus.is_empty())?;
+        self.node.driver.nvml_missing().map_or(Ok(gpus), |why| unchecked(format!("NVML: {why}")))
+    }
+
+    /// `GPUs 1 and 3`, in the numbers of `nvidia-smi`.
+    pub fn gpu_names(&self, ids: &[BusId]) -> String {
+        let gpus = self.node.gpus.iter().filter(|gpu| ids.contains(&gpu.bus_id));
+        numbered("GPU", gpus.map(|gpu| gpu.index))
+    }
+
+    /// A variable's value and origin, as a line of evidence.
+    pub fn setting_line(&self, name: &str) -> Option<String> {
+        let winner = &self.settings.get(name)?.winner;
+        Some(format!("{name}={} ({})", winner.text()?, winner.origin))
+    }
+
+    /// The number that this release reads from a variable that the job sets.
+    pub fn number_set(&self, name: &str) -> Option<i64> {
+        self.model.interpret(self.settings.get(name)?).integer
+    }
+}

@@ -1,0 +1,78 @@
+use fabdoctor_topology::BusId;
+
+use crate::checks::prelude::*;
+use crate::nccl::{Pair, Remedy, Verdict};
+
+pub const RULE: Rule = Rule {
+    id: "gdr-off",
+    scope: Scope::Job,
+    summary: "A GPU does not get GPUDirect RDMA on a NIC that it uses.",
+    why: "Its traffic is copied through host memory. A collective runs at the pace of its slowest \
+          rank, so a few such GPUs slow all. Only the pairs that NCCL picks are judged. The usual \
+          cause is a NIC further away than `NCCL_NET_GDR_LEVEL` allows; others are \
+          `NCCL_NET_GDR_READ=0` and `NCCL_DMABUF_ENABLE=0`.",
+    fix: "The finding gives settings under which the model has it on. A level of `PHB` or `SYS` \
+          sends the traffic through the CPU's PCIe root, which is slower than a copy on some \
+          processors, so measure it. The better cure is a NIC under the GPU's own switch.",
+    echoes: &[
+        "gdr-no-registration",
+        "hca-missing",
+        "nic-other-socket",
+        "peermem-undetected",
+        "port-down",
+        "port-no-sm",
+        "topology-file-misfit",
+        "topology-file-missing",
+        "topology-flat",
+        "uverbs-missing",
+    ],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let plan = case.rdma_plan()?;
+    let remedies = case.model.remedies(plan);
+    let finding = |remedy: &Remedy| {
+        let own = remedies.iter().filter(|(_, own)| own == remedy);
+        let gpus: Vec<BusId> = own.map(|(gpu, _)| *gpu).collect();
+        let pairs = plan.gpus.iter().filter(|gpu| gpus.contains(&gpu.bus_id));
+        let refused: Vec<&Pair> =
+            pairs.flat_map(|gpu| gpu.picked_pairs()).filter(|pair| !pair.has_gdr()).collect();
+        let with = plan.gpus.iter().filter(|gpu| gpu.has_gdr()).count();
+        let message = format!(
+            "{} of {} goes through host memory{}.",
+            if refused.iter().all(|pair| pair.receive.is_on()) { "Outgoing traffic" } else { "Traffic" },
+            case.gpu_names(&gpus),
+            if with > 0 { format!(", which holds back the {with} with GPUDirect RDMA") } else { String::new() }
+        );
+        let line = |pair: &&Pair| format!("{} to {}: {}", pair.gpu, pair.net, pair.reason());
+        let variables = match remedy {
+            Remedy::Set(all) => all.iter().map(|(name, _)| *name).collect(),
+            _ => Vec::new(),
+        };
+        let finding = Finding::new(Warning, User, Predicted, message).about(gpus);
+        let set = variables.into_iter().filter(|name| case.setting_line(name).is_some()).collect_vec();
+        finding
+            .affecting(&set)
+            .evidence(set.iter().filter_map(|name| case.setting_line(name)))
+            .evidence(refused.iter().map(line))
+            .fix(fix(remedy, &refused))
+    };
+    Ok(remedies.iter().map(|(_, remedy)| remedy).unique().map(finding).collect())
+}
+
+fn fix(remedy: &Remedy, refused: &[&Pair]) -> String {
+    match remedy {
+        Remedy::Set(all) if all.iter().any(|(_, value)| matches!(*value, "PHB" | "SYS")) => format!(
+            "export {remedy}\nMeasure it: through a CPU it is not always faster. A NIC under the \
+             GPU's own switch is the better cure."
+        ),
+        Remedy::Set(_) => format!("export {remedy}"),
+        Remedy::LoadPeermem => "modprobe nvidia_peermem".into(),
+        Remedy::EditTopologyFile => "Remove gdr=\"0\" from the topology file.".into(),
+        _ if refused.iter().any(|pair| pair.reason() == Verdict::GpuUnsupported) => {
+            "No setting helps: this model of GPU has no GPUDirect RDMA.".into()
+        }
+        _ => "No setting helps.".into(),
+    }
+}

@@ -1,0 +1,48 @@
+//! A port's error counters.
+
+use std::collections::BTreeMap;
+
+use crate::source::Dir;
+use crate::{Fact, Unknown};
+
+const LINK: [&str; 7] = [
+    "excessive_buffer_overrun_errors",
+    "link_downed",
+    "link_error_recovery",
+    "local_link_integrity_errors",
+    "port_rcv_errors",
+    "port_xmit_discards",
+    "symbol_error",
+];
+const TRANSPORT: [&str; 5] = [
+    "local_ack_timeout_err",
+    "packet_seq_err",
+    "retry_exceeded_err",
+    "rnr_nak_retry_err",
+    "roce_slow_restart",
+];
+
+/// By their names in sysfs. Each driver has only some.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Counters(BTreeMap<&'static str, u64>);
+
+impl Counters {
+    pub(crate) fn read(port: &Dir) -> Fact<Self> {
+        let mut all = BTreeMap::new();
+        for (kind, names) in [("counters", &LINK[..]), ("hw_counters", &TRANSPORT[..])] {
+            let Ok(dir) = port.dir(kind) else { continue };
+            // A counter may read "N/A (no PMA)", which is no damage.
+            let number = |name: &str| dir.text(name).ok()?.parse::<u64>().ok();
+            all.extend(names.iter().filter_map(|name| Some((*name, number(name)?))));
+        }
+        if all.is_empty() { Err(Unknown::Unsupported) } else { Ok(Self(all)) }
+    }
+
+    pub fn get(&self, name: &str) -> Option<u64> {
+        self.0.get(name).copied()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.0.iter().map(|(name, value)| (*name, *value))
+    }
+}

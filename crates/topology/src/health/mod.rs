@@ -1,0 +1,183 @@
+//! What a node's health is judged by, beyond its inventory.
+
+mod acs;
+mod counters;
+mod process;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::source::Dir;
+use crate::{BusId, CpuSet, Fact, Hca, Node, Source, Unknown, hca};
+pub use counters::Counters;
+pub use process::Limit;
+
+const VPD_BYTES: usize = 1024;
+/// How hypervisors name their machines, for processors that do not say that they are virtual.
+const VIRTUAL_PRODUCTS: [&str; 4] = ["Virtual Machine", "Google Compute", "OpenStack", "VMware"];
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PortHealth {
+    /// Since the driver loaded, or since they were last reset.
+    pub counters: Fact<Counters>,
+    /// The reading before [`Health::read_counters_again`].
+    pub earlier_counters: Option<Counters>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Health {
+    /// Whether there is a PCI bus to look at, so that what is not on it is truly absent.
+    pub bus: Fact<()>,
+    pub is_virtual: bool,
+    pub uptime: Fact<Duration>,
+    pub locked_memory: Fact<Limit>,
+    pub open_files: Fact<Limit>,
+    /// `CAP_IPC_LOCK`, which lifts the limit on locked memory.
+    pub may_lock_any_memory: bool,
+    pub allowed_cpus: Fact<CpuSet>,
+    /// The ACS control bits of each switch port: 0 for one that has no ACS.
+    pub acs: BTreeMap<BusId, Fact<u16>>,
+    /// Such as `identity` or `DMA-FQ`. `None` for a function in no IOMMU group.
+    pub iommu: BTreeMap<BusId, Fact<Option<String>>>,
+    /// The ports without a link on the GPUs' switches, each with its switch.
+    pub empty_ports: BTreeMap<BusId, BusId>,
+    /// ConnectX functions that manage an NVSwitch, as on HGX B200. Only root can tell.
+    pub switch_managers: Vec<BusId>,
+    /// The GPUs that the kernel driver shows here. A container is shown only its own.
+    pub gpus_in_driver: Vec<BusId>,
+    /// How many `/dev/nvidiaN` this process may use, if any is there.
+    pub gpu_nodes: Option<usize>,
+    /// By device and port.
+    pub ports: BTreeMap<(String, u32), PortHealth>,
+    /// The entries of each port's P_Key table that are in use.
+    pub partition_keys: BTreeMap<(String, u32), Fact<BTreeMap<u32, u16>>>,
+}
+
+impl Health {
+    /// Reads the GPUs, the wanted RDMA devices and the bridges above them.
+    pub fn read(source: &Source, node: &Node, wanted: impl Fn(&Hca) -> bool) -> Self {
+        let root = source.root();
+        let hcas: Vec<&Hca> = node.hcas.iter().filter(|hca| wanted(hca)).collect();
+        let cards = hcas.iter().filter_map(|hca| node.function_of(hca));
+        let cards: Vec<BusId> = cards.map(|own| own.physfn.unwrap_or(own.bus_id)).collect();
+        let gpus = || node.gpus.iter().map(|gpu| gpu.bus_id);
+        let functions = || gpus().chain(cards.iter().copied());
+        let seconds = |text: &str| text.split(' ').next()?.parse().ok();
+        let limits = root.text("proc/self/limits").map_err(not_recorded);
+        let status = process::status(source);
+        let mut health = Self {
+            bus: source.list("sys/bus/pci/devices").map(drop).map_err(not_recorded),
+            is_virtual: node.cpu.hypervisor
+                || node.product.as_ref().is_ok_and(|product| {
+                    VIRTUAL_PRODUCTS.iter().any(|name| product.contains(name))
+                }),
+            uptime: root
+                .parse_with("proc/uptime", |text| Duration::try_from_secs_f64(seconds(text)?).ok()),
+            locked_memory: Limit::named("Max locked memory", &limits),
+            open_files: Limit::named("Max open files", &limits),
+            may_lock_any_memory: status.as_deref().is_ok_and(process::has_ipc_lock),
+            allowed_cpus: status.and_then(|status| process::allowed_cpus(&status)),
+            acs: acs::of_switch_ports(source, node, functions()),
+            iommu: functions().map(|id| (id, iommu_mode(source, id))).collect(),
+            empty_ports: gpus().flat_map(|gpu| empty_ports(source, node, gpu)).collect(),
+            switch_managers: switch_managers(source, node, &cards),
+            gpus_in_driver: (root.children("proc/driver/nvidia/gpus").iter())
+                .filter_map(|(name, _)| name.parse().ok())
+                .collect(),
+            gpu_nodes: gpu_nodes(source, node),
+            ports: BTreeMap::new(),
+            partition_keys: BTreeMap::new(),
+        };
+        // Reading a switch manager's counters fails, and floods the kernel's log.
+        let rails: Vec<_> = hcas.into_iter().filter(|hca| !health.manages_switch(hca)).collect();
+        for (hca, port) in rails.iter().flat_map(|hca| hca.ports.iter().map(move |p| (hca, p))) {
+            let key = (hca.name.clone(), port.number);
+            let dir = port_dir(source, &key);
+            let counters = dir.clone().and_then(|dir| Counters::read(&dir));
+            health.partition_keys.insert(key.clone(), dir.and_then(|dir| partition_keys(&dir)));
+            health.ports.insert(key, PortHealth { counters, earlier_counters: None });
+        }
+        health
+    }
+
+    /// Keeps the last reading, so that the change between the two can be judged.
+    pub fn read_counters_again(&mut self, source: &Source, node: &Node) {
+        for (key, port) in self.ports.iter_mut().filter(|(key, _)| node.hca(&key.0).is_some()) {
+            let again = port_dir(source, key).and_then(|dir| Counters::read(&dir));
+            port.earlier_counters = std::mem::replace(&mut port.counters, again).ok();
+        }
+    }
+
+    pub fn manages_switch(&self, hca: &Hca) -> bool {
+        self.switch_managers.iter().any(|id| hca.bus_id.is_some_and(|own| own.same_slot(*id)))
+    }
+}
+
+/// Every Linux machine has these files, so one that is missing was left out.
+fn not_recorded(why: Unknown) -> Unknown {
+    if why == Unknown::Absent { Unknown::NotRecorded } else { why }
+}
+
+fn function_dir(source: &Source, id: BusId) -> Fact<Dir<'_>> {
+    source.dir(&format!("sys/bus/pci/devices/{id}")).map_err(not_recorded)
+}
+
+fn port_dir<'s>(source: &'s Source, (device, port): &(String, u32)) -> Fact<Dir<'s>> {
+    source.dir(&format!("{}/{device}/ports/{port}", hca::CLASS))
+}
+
+fn iommu_mode(source: &Source, id: BusId) -> Fact<Option<String>> {
+    let function = function_dir(source, id)?;
+    match function.link_name("iommu_group") {
+        Ok(_) => function.label("iommu_group/type").map(Some).map_err(not_recorded),
+        // A tree with kernel modules in it is a whole one, so it would have the group too.
+        Err(Unknown::Absent) => source.dir("sys/module").map(|_| None).map_err(not_recorded),
+        Err(why) => Err(why),
+    }
+}
+
+fn empty_ports(source: &Source, node: &Node, gpu: BusId) -> Vec<(BusId, BusId)> {
+    let Some(switch) = node.switches_above(gpu).next() else { return Vec::new() };
+    let Ok(dir) = function_dir(source, switch.bus_id) else { return Vec::new() };
+    let ports = dir.list().unwrap_or_default().into_iter().filter_map(|name| name.parse().ok());
+    let is_empty = |port: &BusId| {
+        !node.pci.contains_key(port) && dir.parse(&format!("{port}/current_link_width")) == Ok(0)
+    };
+    ports.filter(is_empty).map(|port| (port, switch.bus_id)).collect()
+}
+
+/// The marker is not on every function of such a card.
+fn switch_managers(source: &Source, node: &Node, cards: &[BusId]) -> Vec<BusId> {
+    // VPD is slow to read, and only these cards have an x2 link and four functions.
+    let functions = |id: BusId| node.pci.keys().filter(move |other| other.same_slot(id));
+    let is_suspect = |id: &&BusId| {
+        functions(**id).count() > 2
+            || node.pci.get(id).is_some_and(|card| card.link.lanes().is_some_and(|n| n <= 4))
+    };
+    let is_marked = |id: &&BusId| {
+        let vpd = function_dir(source, **id).and_then(|dir| dir.head("vpd", VPD_BYTES));
+        vpd.is_ok_and(|vpd| String::from_utf8_lossy(&vpd).contains("SMDL=SW_MNG"))
+    };
+    let suspects = cards.iter().filter(is_suspect).flat_map(|id| functions(*id));
+    source.quietly(|| suspects.filter(is_marked).copied().collect())
+}
+
+fn gpu_nodes(source: &Source, node: &Node) -> Option<usize> {
+    let dev = source.dir("dev").ok()?;
+    let numbers = dev.numbered("nvidia").ok()?.into_iter();
+    let present = numbers.filter(|number| dev.has(&format!("nvidia{number}")) == Ok(true)).count();
+    let refused = node.host.as_ref().map_or(0, |host| host.gpu_nodes_refused);
+    (present > 0).then_some(present.saturating_sub(refused))
+}
+
+/// Subnet managers fill a table from the start, and each read may go to the firmware.
+fn partition_keys(port: &Dir) -> Fact<BTreeMap<u32, u16>> {
+    let dir = port.dir("pkeys").map_err(not_recorded)?;
+    let key = |index: u32| Some((index, dir.hex::<u16>(&index.to_string()).ok()?));
+    let mut keys: BTreeMap<u32, u16> = key(0).into_iter().collect();
+    keys.extend((1..).map_while(key).take_while(|(_, key)| key & 0x7fff != 0));
+    keys.retain(|_, key| *key & 0x7fff != 0);
+    Ok(keys)
+}
