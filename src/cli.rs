@@ -7,7 +7,7 @@ use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use fabdoctor_job::{Assignment, Origin, Value, Version};
 use fabdoctor_rules::nccl::Release;
 
-use crate::commands::{capture, env, gdr, gids, topo};
+use crate::commands::{capture, check, env, explain, gdr, gids, topo};
 use crate::status::FailOn;
 
 /// Says before launch what NCCL will do on a GPU node, what is wrong, and how to mend it.
@@ -24,6 +24,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say what is wrong with this node and this job, and how to mend it
+    Check(check::Args),
     /// Show the GPUs and RDMA devices, and how far apart they are
     Topo(topo::Args),
     /// Predict each GPU's NIC, and whether it gets GPUDirect RDMA
@@ -32,6 +34,8 @@ pub enum Command {
     Gids(gids::Args),
     /// Show the job's variables, where each comes from, and how NCCL reads it
     Env(env::Args),
+    /// Say what a rule or an NCCL variable means, or list them
+    Explain(explain::Args),
     /// Write one file that stands for this node in every command
     Capture(capture::Args),
     #[command(hide = true, name = crate::gpu_query::SUBCOMMAND)]
@@ -190,4 +194,10 @@ pub struct GateArgs {
     /// The least severe finding that makes the exit status 1
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
     pub fail_on: FailOn,
+    /// Exit with 1 if this rule warns, and with 2 if it could not be checked; repeatable
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = crate::names::rule)]
+    pub require: Vec<&'static fabdoctor_rules::Rule>,
+    /// Read waivers and thresholds from a TOML file
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
 }

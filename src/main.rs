@@ -2,13 +2,18 @@
 
 mod cli;
 mod commands;
+mod config;
+mod formats;
+mod gate;
 mod gpu_query;
 mod json;
+mod names;
 mod nccl_xml;
 mod output;
 mod status;
 mod subject;
 mod table;
+mod verdict;
 
 use std::process::ExitCode;
 
@@ -18,7 +23,17 @@ use cli::{Cli, Command};
 use status::Status;
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = match Cli::try_parse() {
+        Err(error) if error.use_stderr() && formats::nagios::is_asked_for() => {
+            let usage = error.to_string();
+            let first = usage.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            return ExitCode::from(formats::nagios::refuse(first));
+        }
+        parsed => parsed.unwrap_or_else(|error| error.exit()),
+    };
+    let outcome = match cli.command {
+        Command::Check(args) => return commands::check::run(&args),
+        Command::Explain(args) => commands::explain::run(&args),
         Command::Topo(args) => commands::topo::run(&args),
         Command::Gdr(args) => commands::gdr::run(&args),
         Command::Gids(args) => commands::gids::run(&args),

@@ -1,4 +1,4 @@
-use fabdoctor_rules::{Finding, Severity};
+use fabdoctor_rules::Severity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -17,12 +17,11 @@ pub enum FailOn {
 }
 
 impl FailOn {
-    pub fn status(self, findings: &[Finding]) -> Status {
-        let fails = |finding: &Finding| match self {
-            Self::Error => finding.severity == Severity::Error,
-            Self::Warning => finding.severity <= Severity::Warning,
+    pub fn includes(self, severity: Severity) -> bool {
+        match self {
+            Self::Error => severity == Severity::Error,
+            Self::Warning => severity <= Severity::Warning,
             Self::Never => false,
-        };
-        if findings.iter().any(fails) { Status::Failed } else { Status::Answered }
+        }
     }
 }

@@ -1,14 +1,16 @@
 use anyhow::{Result, anyhow, bail};
 use fabdoctor_job::{Assignment, Origin, Value};
-use fabdoctor_rules::nccl::{NoGpu, Plan, Remedy};
-use fabdoctor_rules::{Finding, count, judge_plan};
-use fabdoctor_topology::{BusId, Node};
+use fabdoctor_rules::nccl::{Model, NoGpu, Plan, Remedy};
+use fabdoctor_rules::{Examination, Finding, Rule, Scope, count, judge_plan};
+use fabdoctor_topology::{BusId, Health, Node};
 use itertools::Itertools;
 
 use crate::cli::{self, Format, GateArgs, JobArgs, NodeArgs, OutputArgs};
+use crate::gate::{Gate, Unmet, Waived};
 use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
+use crate::verdict::why_unchecked;
 use crate::{json, table};
 
 const LEVEL: &str = "NCCL_NET_GDR_LEVEL";
@@ -49,14 +51,17 @@ pub struct Answer {
     pub plan: Plan,
     pub remedies: Vec<(BusId, Remedy)>,
     pub findings: Vec<Finding>,
+    pub waived: Vec<Waived>,
+    pub unmet: Vec<Unmet>,
 }
 
 pub fn run(args: &Args) -> Result<Status> {
     let destination = Destination::new(
         args.output.output.as_deref(),
         Existing::Replace,
-        cli::inputs(&args.node, &args.job),
+        cli::inputs(&args.node, &args.job).chain(args.gate.config.as_deref()),
     )?;
+    let gate = Gate::new(&args.gate)?;
     let source = subject::open(&args.node, Driver::NvmlAndCuda)?;
     let job = subject::job(&args.node, &args.job, &source)?;
     let mut node = Node::read(&source);
@@ -73,14 +78,15 @@ pub fn run(args: &Args) -> Result<Status> {
     for (version, level) in variants {
         let scenario = Scenario::new(&source, &job, version)?;
         scenario.read_gids(&source, &mut node);
-        answers.push(
-            answer(&node, scenario, level).map_err(|why| no_gpu(&node, why, source.is_live()))?,
-        );
+        let health =
+            gate.has_required().then(|| super::check::read_health(&source, &mut node, &scenario));
+        let answer = answer(&node, scenario, level, &gate, health.as_ref());
+        answers.push(answer.map_err(|why| no_gpu(&node, why, source.is_live()))?);
     }
     match args.output.format() {
-        Format::Json => destination.json(&json::gdr::document(&source, &answers))?,
+        Format::Json => destination.json(&json::gdr::document(&source, &answers, &gate))?,
         Format::Table => {
-            destination.text(&table::gdr::render(&source, &node, &answers, args.pairs))?
+            destination.text(&table::gdr::render(&source, &node, &answers, &gate, args.pairs))?
         }
     }
 
@@ -89,7 +95,7 @@ pub fn run(args: &Args) -> Result<Status> {
     Ok(match args.require_gdr {
         true if plugin_decides && first.plan.failure.is_none() => Status::NoVerdict,
         true if !first.plan.has_gdr_everywhere() => Status::Failed,
-        _ => args.gate.fail_on.status(&first.findings),
+        _ => gate.status(&first.findings, &first.unmet),
     })
 }
 
@@ -102,6 +108,8 @@ fn answer(
     node: &Node,
     mut scenario: Scenario,
     asked_level: Option<String>,
+    gate: &Gate,
+    health: Option<&Health>,
 ) -> Result<Answer, NoGpu> {
     let mut plan = scenario.model(node).predict()?;
     let own_level = plan.level;
@@ -112,8 +120,32 @@ fn answer(
         plan = scenario.model(node).predict()?;
     }
     let model = scenario.model(node);
-    let (remedies, findings) = (model.remedies(&plan), judge_plan(model, &plan));
-    Ok(Answer { what_if: plan.level != own_level, scenario, asked_level, plan, remedies, findings })
+    let (remedies, mut findings) = (model.remedies(&plan), judge_plan(model, &plan));
+    let unmet = health.map(|health| judge_required(model, health, gate, &mut findings));
+    let (unmet, waived) = (unmet.unwrap_or_default(), gate.waive(&mut findings));
+    let what_if = plan.level != own_level;
+    Ok(Answer { what_if, scenario, asked_level, plan, remedies, findings, waived, unmet })
+}
+
+/// A plan alone cannot tell a pass from a rule that saw too little, so those that are required
+/// are judged as `check --scope job` would.
+fn judge_required(
+    model: Model,
+    health: &Health,
+    gate: &Gate,
+    findings: &mut Vec<Finding>,
+) -> Vec<Unmet> {
+    let mut examination = Examination::new(model, health);
+    examination.scope = Some(Scope::Job);
+    examination.thresholds = gate.thresholds.clone();
+    let report = examination.run();
+    findings.retain(|finding| !gate.requires(finding.rule));
+    findings.extend(report.findings.iter().filter(|finding| gate.requires(finding.rule)).cloned());
+    findings.sort_by_key(|finding| finding.severity);
+    gate.unmet(|rule: &Rule| match rule.scope {
+        Scope::Node => Some("gdr does not run it; `fabdoctor check` does".to_owned()),
+        _ => why_unchecked(&report, rule),
+    })
 }
 
 fn no_gpu(node: &Node, why: NoGpu, is_live: bool) -> anyhow::Error {

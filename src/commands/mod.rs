@@ -1,7 +1,9 @@
 //! One file for each command.
 
 pub mod capture;
+pub mod check;
 pub mod env;
+pub mod explain;
 pub mod gdr;
 pub mod gids;
 pub mod topo;

@@ -2,11 +2,13 @@ use fabdoctor_rules::nccl::{Net, Pair, PlannedGpu, PluginPart};
 use fabdoctor_topology::Source;
 use serde_json::{Value, json};
 
-use super::{Document, text};
+use super::{Document, gate, text};
 use crate::commands::gdr::Answer;
+use crate::gate::Gate;
 
-pub fn document(source: &Source, answers: &[Answer]) -> Document<Value> {
+pub fn document(source: &Source, answers: &[Answer], gate: &Gate) -> Document<Value> {
     let mut first = answer(&answers[0]);
+    first["expired_waivers"] = gate::waivers(&gate.expired);
     if answers.len() > 1 {
         first["alternatives"] = answers[1..].iter().map(answer).collect();
     }
@@ -43,6 +45,8 @@ fn answer(answer: &Answer) -> Value {
         "plugin": plan.plugin.as_ref().map(plugin),
         "assumptions": plan.assumptions,
         "findings": answer.findings,
+        "waived": gate::waived(&answer.waived),
+        "required_unchecked": gate::unmet(&answer.unmet),
     })
 }
 

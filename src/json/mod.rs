@@ -1,6 +1,9 @@
 //! The JSON documents. Scripts rely on them: a field may be added, never renamed or removed.
 
+pub mod check;
 pub mod env;
+pub mod explain;
+mod gate;
 pub mod gdr;
 pub mod gids;
 pub mod topo;

@@ -5,10 +5,17 @@ use fabdoctor_topology::{Distance, LinkLayer, Node, Source};
 use itertools::Itertools;
 
 use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, Page, STRONG};
-use super::{caveats, comparison, fabric_name, fact, findings, folding, node_name};
+use super::{caveats, comparison, fabric_name, fact, findings, folding, gate, node_name};
 use crate::commands::gdr::Answer;
+use crate::gate::Gate;
 
-pub fn render(source: &Source, node: &Node, answers: &[Answer], every_pair: bool) -> String {
+pub fn render(
+    source: &Source,
+    node: &Node,
+    answers: &[Answer],
+    gate: &Gate,
+    every_pair: bool,
+) -> String {
     let mut page = Page::new();
     if let [answer] = answers {
         let (style, text) = verdict(&answer.plan);
@@ -29,6 +36,7 @@ pub fn render(source: &Source, node: &Node, answers: &[Answer], every_pair: bool
         fact(&mut page, "Node", &node_name(source, node));
         comparison::circumstances(&mut page, answers);
     }
+    gate::show(&mut page, gate, &answers[0].waived, &answers[0].unmet);
     let assumptions =
         answers.iter().flat_map(|answer| answer.plan.assumptions.clone()).unique().collect_vec();
     caveats(&mut page, source, &assumptions);
@@ -260,7 +268,7 @@ fn circumstances(page: &mut Page, answer: &Answer) {
     }
 }
 
-fn nets(nets: &[Net]) -> String {
+pub(super) fn nets(nets: &[Net]) -> String {
     let kind = |net: &Net| {
         let speed = net.speed_mbps.map(|mbps| format!("{} Gb/s", f64::from(mbps) / 1000.0));
         let roce = net.ports.iter().filter(|port| port.link_layer == Some(LinkLayer::Ethernet));

@@ -1,9 +1,12 @@
 //! The reports that people read: plain ASCII that fits 80 columns, with colour only as emphasis.
 
+pub mod check;
 mod comparison;
 pub mod env;
+pub mod explain;
 mod findings;
 mod folding;
+mod gate;
 pub mod gdr;
 pub mod gids;
 pub mod page;

@@ -5,6 +5,7 @@
 //! | `since`, `until` | The first and last release of its `owner` that read it. Empty: no bound is known. |
 //! | `kind`, `default` | One value, or `release=value` at each change, joined by `;`. |
 //! | `accepts` | For the `typed` kind: `bool`, or a range with `\|AUTO` if `AUTO` and -1 are allowed too. |
+//! | `note` | What it means, in a sentence or two with `code` spans. `explain` prints it. |
 //!
 //! NCCL reads an `int` as C does, a `string` with a parser of its own, and a `typed` one strictly.
 
@@ -82,6 +83,21 @@ impl Variable {
         value_in(self.default, nccl)
     }
 
+    /// Its defaults, oldest first. Where there are several, each has the release that it began in.
+    pub fn defaults(&self) -> Vec<(Option<Version>, &'static str)> {
+        steps(self.default)
+    }
+
+    /// How it is parsed, in the same form: `int`, `string`, `typed`, or a kind of its owner's.
+    pub fn kinds(&self) -> Vec<(Option<Version>, &'static str)> {
+        steps(self.kind)
+    }
+
+    /// What the `typed` kind takes: `bool`, `low..high` or `low..high|AUTO`. Empty for words.
+    pub fn accepts(&self) -> &'static str {
+        self.accepts
+    }
+
     pub fn read(&self, value: &str, nccl: Version) -> Reading {
         match value_in(self.kind, nccl) {
             _ if !self.is_read_by(nccl) => Reading::NotRead,
@@ -117,14 +133,21 @@ impl Variable {
     }
 }
 
-/// The entry of a history that holds for this release. Before its start, the first.
-fn value_in(history: &'static str, nccl: Version) -> &'static str {
-    let change = |entry: &'static str| {
+fn changes(history: &'static str) -> impl Iterator<Item = (Version, &'static str)> {
+    history.split(';').filter_map(|entry| {
         let (release, value) = entry.split_once('=')?;
         Some((Version::parse(release)?, value))
-    };
-    let changes = history.split(';').filter_map(change);
-    let latest = changes.reduce(|held, next| if next.0 <= nccl { next } else { held });
+    })
+}
+
+fn steps(history: &'static str) -> Vec<(Option<Version>, &'static str)> {
+    let steps: Vec<_> = changes(history).map(|(release, value)| (Some(release), value)).collect();
+    if steps.is_empty() { vec![(None, history)] } else { steps }
+}
+
+/// The entry of a history that holds for this release. Before its start, the first.
+fn value_in(history: &'static str, nccl: Version) -> &'static str {
+    let latest = changes(history).reduce(|held, next| if next.0 <= nccl { next } else { held });
     latest.map_or(history, |(_, value)| value)
 }
 

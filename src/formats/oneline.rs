@@ -1,0 +1,44 @@
+//! One line for a drain reason or node-problem-detector, which cuts at 80 bytes.
+
+use fabdoctor_rules::Finding;
+
+use crate::status::Status;
+use crate::table::page::plain;
+use crate::verdict::Verdict;
+
+const MAX_BYTES: usize = 80;
+const CUT: &str = "...";
+
+pub fn render(verdict: &Verdict) -> String {
+    let line = match (verdict.faults().as_slice(), verdict.unmet.first()) {
+        _ if !verdict.is_founded => "unknown: nothing could be judged".to_owned(),
+        (_, Some(unmet)) if verdict.status == Status::NoVerdict => {
+            shortened(&format!("{} not checked: {}", unmet.rule, unmet.reason), MAX_BYTES)
+        }
+        ([], _) => shortened(&format!("ok: {}", verdict.tally()), MAX_BYTES),
+        ([only], _) => shortened(&summary(only), MAX_BYTES),
+        ([first, others @ ..], _) => {
+            let more = format!(" (+{} more)", others.len());
+            shortened(&summary(first), MAX_BYTES - more.len()) + &more
+        }
+    };
+    line + "\n"
+}
+
+/// The rule, the first device or variable, and the message.
+pub fn summary(finding: &Finding) -> String {
+    let subject = finding.subjects.first().map_or(String::new(), |first| format!(" {first}"));
+    format!("{}{subject}: {}", finding.rule, finding.message)
+}
+
+/// Cuts between words where it can: half of `mlx5_10` would name another device.
+fn shortened(text: &str, room: usize) -> String {
+    let text = plain(text);
+    if text.len() <= room {
+        return text;
+    }
+    let fits = |end: &usize| text.is_char_boundary(*end);
+    let start = &text[..(0..=room - CUT.len()).rfind(fits).unwrap_or(0)];
+    let words = start.rsplit_once(' ').map_or(start, |(words, _)| words);
+    format!("{}{CUT}", words.trim_end_matches([' ', ',', ':', ';', '.']))
+}

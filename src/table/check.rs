@@ -1,0 +1,93 @@
+use fabdoctor_rules::nccl::Plan;
+use fabdoctor_rules::{Scope, Severity, count};
+use fabdoctor_topology::{Node, Source};
+use itertools::Itertools;
+
+use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, NORMAL, Page, STRONG};
+use super::{caveats, fact, findings, gate, gdr, node_name, release_fact};
+use crate::status::Status;
+use crate::subject::Scenario;
+use crate::verdict::{Standing, Verdict};
+
+const EVIDENCE_LINES: usize = 4;
+
+pub fn render(
+    source: &Source,
+    node: &Node,
+    scenario: &Scenario,
+    verdict: &Verdict,
+    in_full: bool,
+) -> String {
+    let mut page = Page::new();
+    let style = match verdict.status {
+        Status::Failed => BAD,
+        Status::Answered if verdict.faults().is_empty() => GOOD,
+        _ => DOUBTFUL,
+    };
+    let mut headline = verdict.headline();
+    headline[..1].make_ascii_uppercase();
+    page.paragraph(style, &format!("{headline}. {}.", verdict.tally()));
+    page.gap();
+    fact(&mut page, "Node", &format!("{}: {}", node_name(source, node), inventory(node)));
+    match verdict.scope {
+        Some(Scope::Node) => fact(&mut page, "Scope", "the node only, not any job's settings"),
+        Some(_) => fact(&mut page, "Scope", "the job only, not the health of the node"),
+        None => {}
+    }
+    if let Some(plan) = &verdict.report.plan {
+        prospects(&mut page, plan);
+    }
+    release_fact(&mut page, scenario);
+
+    let report = &verdict.report;
+    findings::show(&mut page, &report.findings, if in_full { usize::MAX } else { EVIDENCE_LINES });
+    gate::show(&mut page, &verdict.gate, &verdict.waived, &verdict.unmet);
+    page.list("Not checked", &unchecked(verdict));
+    caveats(&mut page, source, &report.assumptions);
+    if in_full {
+        outcomes(&mut page, verdict);
+    } else if let Some(worst) = verdict.faults().first() {
+        page.gap();
+        page.paragraph(FAINT, &format!("More: fabdoctor explain {}", worst.rule));
+    }
+    page.finish()
+}
+
+fn inventory(node: &Node) -> String {
+    let some = |number, noun| if number == 0 { format!("no {noun}") } else { count(number, noun) };
+    format!("{}, {}", some(node.gpus.len(), "GPU"), some(node.hcas.len(), "RDMA device"))
+}
+
+/// What the job will get.
+fn prospects(page: &mut Page, plan: &Plan) {
+    fact(page, "Job", &gdr::verdict(plan).1);
+    if plan.failure.is_none() && !plan.nets.is_empty() {
+        fact(page, "Nets", &gdr::nets(&plan.nets));
+    }
+}
+
+/// One line for each reason, with the rules that it holds up.
+fn unchecked(verdict: &Verdict) -> Vec<String> {
+    let is_required = |rule| verdict.unmet.iter().any(|unmet| unmet.rule == rule);
+    let entries = || verdict.report.unchecked.iter().filter(|entry| !is_required(entry.rule));
+    let line = |reason: &String| {
+        let sharing = entries().filter(|entry| entry.reason == *reason);
+        format!("{}: {reason}", sharing.map(|entry| entry.rule).unique().join(", "))
+    };
+    entries().map(|entry| &entry.reason).unique().map(line).collect()
+}
+
+fn outcomes(page: &mut Page, verdict: &Verdict) {
+    let rows = verdict.rules().map(|(rule, standing)| {
+        let (word, style) = match standing {
+            Standing::Found(Severity::Info) => ("info", STRONG),
+            Standing::Found(severity) => (severity.name(), findings::style(severity)),
+            Standing::Unchecked => ("not checked", STRONG),
+            Standing::Waived => ("waived", STRONG),
+            Standing::Pass => ("pass", GOOD),
+            Standing::NotApplicable => ("not applicable", FAINT),
+        };
+        vec![Cell::styled(rule.id, NORMAL), Cell::styled(word, style)]
+    });
+    page.table(&["Rule", "Outcome"], rows.collect());
+}
