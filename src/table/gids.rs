@@ -61,6 +61,16 @@ fn chosen<'a>(port: &PortReport<'a>) -> Option<&'a Gid> {
     port.port.gids.as_ref().ok()?.get(port.choice.as_ref().ok()?.index?)
 }
 
+/// What a slot is, unless it is routable RoCE v2.
+fn flaw(gid: Option<&Gid>) -> Option<&'static str> {
+    match gid.map(|gid| (&gid.kind, gid.is_link_local())) {
+        Some((Ok(GidKind::RoceV2), false)) => None,
+        Some((Ok(GidKind::RoceV2), true)) => Some("link-local RoCE v2 (not routable)"),
+        Some((Ok(GidKind::RoceV1), _)) => Some("RoCE v1 (not routable)"),
+        _ => Some("of unknown type"),
+    }
+}
+
 fn verdict(page: &mut Page, report: &Report) {
     let taken = report
         .ports
@@ -70,8 +80,8 @@ fn verdict(page: &mut Page, report: &Report) {
     let roce = taken.iter().filter(|(port, _)| port.is_roce()).collect_vec();
     let failing = taken.iter().filter(|(_, choice)| choice.failure.is_some()).count();
     let indexes = roce.iter().filter_map(|(_, choice)| choice.index).sorted().dedup().collect_vec();
-    let routable = |gid: &Gid| gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local();
-    let doubtful = roce.iter().filter(|(port, _)| !chosen(port).is_some_and(routable)).count();
+    let flaws = roce.iter().filter_map(|(port, _)| flaw(chosen(port))).collect_vec();
+    let (doubtful, flaws) = (flaws.len(), flaws.iter().unique().join(" or "));
     let ports = count(roce.len(), "RoCE port");
     let slots = format!("{} {}", if indexes.len() == 1 { "slot" } else { "slots" }, list(&indexes));
     match () {
@@ -88,14 +98,15 @@ fn verdict(page: &mut Page, report: &Report) {
         () if roce.iter().any(|(port, _)| port.port.gids.is_err()) => {
             page.paragraph(DOUBTFUL, "Not every GID table is known.")
         }
-        () if doubtful == roce.len() => page
-            .paragraph(DOUBTFUL, &format!("NCCL takes {slots} on {ports}: not routable RoCE v2.")),
+        () if doubtful == roce.len() => {
+            page.paragraph(DOUBTFUL, &format!("NCCL takes {slots} on {ports}: {flaws}."))
+        }
         () if doubtful == 0 => {
             page.paragraph(GOOD, &format!("NCCL takes {slots} on {ports}: routable RoCE v2."))
         }
         () => page.paragraph(
             DOUBTFUL,
-            &format!("NCCL takes {slots} on {ports}. On {doubtful} that is not routable RoCE v2."),
+            &format!("NCCL takes {slots} on {ports}. On {doubtful} that is {flaws}."),
         ),
     }
     if roce.iter().all(|(port, _)| port.port.gids.is_ok()) && !roce.is_empty() {

@@ -114,3 +114,34 @@ fn the_bootstrap_interface_follows_the_addresses_and_the_setting() {
     assert_eq!(chosen("--env NCCL_COMM_ID=10.9.0.1:29500"), "eth1");
     assert_eq!(run(&node, "gdr --env NCCL_SOCKET_IFNAME=bond0").says("will not start").status, 1);
 }
+
+#[test]
+fn characters_that_a_shell_would_drop_spoil_a_text_value() {
+    let node = Unpacked::shape("aws-p5-small");
+    node.write("a #1.xml", "<system version=\"1\"/>");
+    let read = |line: &str, release: &str| {
+        node.write("etc/nccl.conf", format!("{line}\n"));
+        json(&node, &format!("env --nccl-version {release}"))["settings"][0].clone()
+    };
+    for (line, kept) in [
+        ("NCCL_IB_HCA=^mlx5_2,mlx5_3\r", "a carriage return at its end"),
+        ("NCCL_SOCKET_IFNAME=eth0 ", "a space at its end"),
+        ("NCCL_NET=IB # not sockets", "its # comment"),
+        ("NCCL_TOPO_FILE=\"/topo.xml\"", "its quotes"),
+        ("NCCL_IB_HCA='mlx5_0:1'\r", "its quotes"),
+    ] {
+        let setting = read(line, "2.27");
+        assert_eq!(setting["standing"], "misread", "{line}");
+        assert_eq!(setting["meaning"], format!("text with {kept}, which NCCL keeps"));
+    }
+    for line in [
+        "NCCL_IB_HCA=mlx5_0:1\r",
+        "NCCL_IB_TC=106\r",
+        "NCCL_COMM_ID=head:29500 # rank 0",
+        "NCCL_DEBUG_TIMESTAMP_FORMAT=[%T] ",
+        "NCCL_TOPO_FILE=/a #1.xml",
+    ] {
+        assert_eq!(read(line, "2.27")["standing"], "read", "{line}");
+    }
+    assert_eq!(read("NCCL_IB_HCA=^mlx5_2,mlx5_3\r", "2.30")["standing"], "read");
+}

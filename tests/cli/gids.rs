@@ -54,3 +54,12 @@ fn another_namespaces_gid_stops_only_the_older_releases() {
     assert_eq!(json(&node, "gdr --nccl-version 2.25")["status"], "error");
     assert_eq!(json(&node, "gids --nccl-version 2.26")["ports"][1]["selected"], 5);
 }
+
+#[test]
+fn the_verdict_says_what_an_unroutable_slot_is() {
+    let node = Unpacked::shape("pcie-l40s-roce");
+    run(&node, "gids --nccl-version 2.20").says("slot 0 on 4 RoCE ports: RoCE v1 (not routable).");
+    run(&node, "gids --env NCCL_IB_GID_INDEX=1").says("ports: link-local RoCE v2 (not routable).");
+    node.write(&format!("{PORT}/gid_attrs/types/3"), "IB/RoCE v1");
+    run(&node, "gids --env NCCL_IB_GID_INDEX=3").says("On 1 that is RoCE v1 (not routable).");
+}

@@ -1,5 +1,7 @@
 //! The `ENV` instructions that make up a Dockerfile's last stage.
 
+use itertools::Itertools;
+
 use super::text::Text;
 use super::variables::Variables;
 use super::{Entry, Problem, Reading, shell};
@@ -9,6 +11,8 @@ struct Stage {
     name: Option<String>,
     base: Option<usize>,
     instructions: Vec<(String, Text)>,
+    /// `CMD` and `ENTRYPOINT`, whole.
+    commands: Vec<(String, Text)>,
 }
 
 pub fn read(source: &Text, reading: &mut Reading) -> Result<Vec<Entry>, Problem> {
@@ -24,13 +28,24 @@ pub fn read(source: &Text, reading: &mut Reading) -> Result<Vec<Entry>, Problem>
             let image = words.next();
             let base = stages.iter().position(|stage| stage.name.as_deref() == image).unwrap_or(0);
             let name = words.nth(1).map(str::to_owned);
-            stages.push(Stage { name, base: Some(base), instructions: Vec::new() });
+            stages.push(Stage { name, base: Some(base), ..Stage::default() });
         } else if let ("ENV" | "ARG", Some(stage)) = (keyword.as_str(), stages.last_mut()) {
             stage.instructions.push((keyword, arguments));
+        } else if let ("CMD" | "ENTRYPOINT", Some(stage)) = (keyword.as_str(), stages.last_mut()) {
+            stage.commands.push((keyword, instruction));
         }
     }
     let lineage: Vec<_> =
         std::iter::successors(stages.last(), |stage| stages.get(stage.base?)).collect();
+    // Only the last of each kind runs.
+    let commands = lineage.iter().flat_map(|stage| stage.commands.iter().rev());
+    for (keyword, command) in commands.unique_by(|(keyword, _)| keyword) {
+        let names = command.assigned_names().into_iter().map(|(name, _)| name).unique().join(", ");
+        if !names.is_empty() {
+            let note = format!("{keyword} is not followed, so what it sets is missing: {names}");
+            reading.note(command.line(), note);
+        }
+    }
     let mut variables = Variables::new(reading);
     for (keyword, arguments) in lineage.iter().rev().flat_map(|stage| &stage.instructions) {
         for (name, value, line) in pairs(arguments)? {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::text::is_name;
 use super::{Problem, shell, variable_list};
+use crate::concerns_job;
 
 pub enum Format {
     Dockerfile,
@@ -25,6 +26,10 @@ pub fn not_a_job_file() -> Problem {
     )
 }
 
+fn other_language(line: usize) -> Problem {
+    Problem::at(line, "not a job file: only sh and bash scripts are read")
+}
+
 pub fn detect(path: &str, source: &str) -> Result<Format, Problem> {
     let file_name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
     let file_name = file_name.to_lowercase();
@@ -37,7 +42,7 @@ pub fn detect(path: &str, source: &str) -> Result<Format, Problem> {
             return Ok(Format::Script);
         }
         if ["python", "perl", "ruby", "node", "csh", "fish"].iter().any(|p| shebang.contains(p)) {
-            return Err(Problem::at(1, "not a job file: only sh and bash scripts are read"));
+            return Err(other_language(1));
         }
     }
     let by_name = named(&["yaml", "yml", "json"]);
@@ -52,6 +57,12 @@ pub fn detect(path: &str, source: &str) -> Result<Format, Problem> {
     let has_tables = lines.iter().any(|line| is_table_header(line));
     if named(&["toml"]) || (has_tables && toml::de::DeTable::parse(source).is_ok()) {
         return Ok(Format::Toml);
+    }
+    if let Some(index) = source.lines().position(exports_as_csh_or_fish) {
+        return Err(other_language(index + 1));
+    }
+    if [".csh", ".tcsh", ".fish"].iter().any(|extension| file_name.ends_with(extension)) {
+        return Err(other_language(1));
     }
     if source.lines().any(|line| line.trim_start().starts_with("#SBATCH")) {
         return Ok(Format::Script);
@@ -83,6 +94,17 @@ fn significant_lines(source: &str) -> Vec<&str> {
         !std::mem::replace(&mut continues, !is_comment && line.ends_with('\\')) && !is_comment
     };
     source.lines().map(str::trim).filter(is_significant).collect()
+}
+
+/// `setenv NAME value` or `set -gx NAME value`, which sh would take without setting anything.
+fn exports_as_csh_or_fish(line: &str) -> bool {
+    let mut words = line.split_whitespace();
+    let command = words.next();
+    let exports =
+        |option: &str| option == "--export" || (!option.starts_with("--") && option.contains('x'));
+    let mut options = words.clone().take_while(|word| word.starts_with('-'));
+    (command == Some("setenv") || (command == Some("set") && options.any(exports)))
+        && words.find(|word| !word.starts_with('-')).is_some_and(|n| is_name(n) && concerns_job(n))
 }
 
 fn starts_yaml(line: &str) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Nothing is executed and nothing is guessed. What needs a shell or a cluster stays unresolved.
 
+mod conf_syntax;
 mod containers;
 mod dockerfile;
 mod format;
@@ -77,6 +78,9 @@ fn read(path: &str, content: &[u8], reading: &mut Reading) -> Result<Vec<Contain
         Format::Script => shell::read_file(&Text::of_file(&source), reading)?,
         Format::VariableList => variable_list::read(&Text::of_file(&source), reading)?,
     };
+    if path.ends_with(".conf") {
+        conf_syntax::note_differences(path, &source, &entries, reading);
+    }
     Ok(vec![Container::new(Vec::new(), entries)])
 }
 

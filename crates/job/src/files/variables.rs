@@ -183,6 +183,13 @@ impl<'a> Variables<'a> {
         self.record(name, value, line, self.branch())
     }
 
+    /// The variables with a value that a new process inherits.
+    pub fn exported_names(&mut self, line: usize) -> Result<Vec<String>, Problem> {
+        let all = self.saved_scope(line)?.variables.into_iter();
+        let exported = all.filter(|(_, one)| one.exported && !one.choices.0.is_empty());
+        Ok(exported.map(|(name, _)| name).collect())
+    }
+
     pub fn reaches_job(&self, name: &str) -> bool {
         self.job_values.contains_key(name)
     }

@@ -1,3 +1,5 @@
+use fabdoctor_job::JobFile;
+
 use crate::{check, error, notes};
 
 pub const ENV: &str = r#"# the fabric's settings
@@ -86,4 +88,39 @@ fn reads_the_last_stage_of_a_dockerfile() {
 fn names_the_line_of_an_open_quote() {
     assert_eq!(error("NCCL_A=1\nNCCL_B=\"x\nNCCL_C=1\n"), "job:2: a quote is never closed");
     assert_eq!(error("NCCL_A=\"x\nNCCL_B=\"y\"\nNCCL_C=\"z\n"), "job:1: a quote is never closed");
+}
+
+#[test]
+fn notes_the_lines_of_a_conf_file_that_nccl_reads_differently() {
+    let notes = |path, text: &str| JobFile::parse(path, text.as_bytes()).unwrap().notes().to_vec();
+    for (line, cause) in [
+        ("NCCL_NET_GDR_LEVEL=\"PHB\"", "it keeps quotes"),
+        ("export NCCL_A=1", "it takes `export` for part of the name"),
+        ("NCCL_A = 1", "it keeps spaces in the name"),
+        ("NCCL_NET=IB # it's fast", "it keeps a comment in the value"),
+        ("NCCL_TOPO_FILE=$HOME/t.xml", "it trims and expands nothing"),
+    ] {
+        let content = format!("NCCL_B=1\n{line}\n");
+        let expected = format!(
+            "my.conf:2: installed as nccl.conf, NCCL itself would read this line differently: \
+             {cause}. To see how, use --env NCCL_CONF_FILE=my.conf"
+        );
+        assert_eq!(notes("my.conf", &content), [expected]);
+        assert!(notes("my.env", &content).is_empty());
+    }
+    let sound = "\u{feff}NCCL_IB_HCA==a,b\r\n# NCCL_A = 1\r\nOTHER=\"x\"\r\nNCCL_B=\r\n";
+    assert!(notes("nccl.conf", sound).is_empty());
+}
+
+#[test]
+fn notes_the_commands_of_a_dockerfile_that_set_variables() {
+    let file = "FROM a\nCMD NCCL_A=1 x\nENTRYPOINT [\"env\", \"NCCL_B=1\"]\nCMD NCCL_C=1 x\n";
+    assert_eq!(
+        notes(file),
+        [
+            "job:3: ENTRYPOINT is not followed, so what it sets is missing: NCCL_B",
+            "job:4: CMD is not followed, so what it sets is missing: NCCL_C",
+        ]
+    );
+    assert!(notes(&format!("{file}FROM b\nCMD [\"python\", \"--steps=3\"]\n")).is_empty());
 }

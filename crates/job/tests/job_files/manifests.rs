@@ -140,3 +140,21 @@ fn names_the_line_that_is_broken() {
     assert!(error("env:\n  NCCL_A: 1\n NCCL_B: 2\n").starts_with("job:3: bad YAML"));
     assert_eq!(error("run: |\n  cd x\n  export NCCL_A='1\n"), "job:3: a quote is never closed");
 }
+
+#[test]
+fn notes_the_env_file_of_a_compose_service() {
+    for rest in ["a.env", "[a.env]\n    environment: [NCCL_A=1]"] {
+        assert_eq!(
+            notes(&format!("services:\n  a:\n    image: b\n    env_file: {rest}")),
+            ["job:4: env_file is not followed, so any variables it sets are missing"]
+        );
+    }
+}
+
+#[test]
+fn reads_the_surrogate_pairs_of_json() {
+    check(
+        r#"{"note":"\ud83d\ude00 \ud83d","env":{"NCCL_A":"\uD83D\uDE00\u00e9\\ud83d"}}"#,
+        &["1 NCCL_A=\u{1f600}\u{e9}\\ud83d"],
+    );
+}

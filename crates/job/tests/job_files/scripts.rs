@@ -1,4 +1,4 @@
-use crate::{check, error, notes};
+use crate::{check, error, notes, try_read};
 
 pub const BATCH: &str = r#"#!/bin/bash
 #SBATCH --export=ALL,NCCL_IB_SL=1
@@ -129,4 +129,33 @@ fn names_the_line_that_is_broken() {
     assert_eq!(error("#!/bin/sh\nif a; then\nsrun x\n"), "job:2: `fi` is missing");
     assert_eq!(error("#!/bin/sh\nsh <<E\nsrun x\n"), "job:2: a here-document never ends");
     assert_eq!(error("#!/bin/sh\nsrun x\nfi\nsrun y\n"), "job:3: shell syntax error");
+}
+
+#[test]
+fn refuses_csh_and_fish_without_their_first_line() {
+    let refusal = "not a job file: only sh and bash scripts are read";
+    for line in ["setenv NCCL_A 1", "set -x NCCL_A 1", "set -g --export NCCL_A 1"] {
+        assert_eq!(error(&format!("#SBATCH -N 2\n{line}\nsrun x")), format!("job:2: {refusal}"));
+    }
+    assert_eq!(try_read("d.fish", b"source a.fish", None), Err(format!("d.fish:1: {refusal}")));
+    check("set -eux\nset -x NCCL_A=2\nexport NCCL_A=1", &["3 NCCL_A=1"]);
+}
+
+#[test]
+fn notes_the_exports_that_stay_outside_a_container() {
+    let exports = "export NCCL_A=1 NCCL_B=2 OTHER=3\n";
+    assert_eq!(
+        notes(&format!("{exports}NCCL_C=3 sudo docker run -e NCCL_B image")),
+        [
+            "job:2: docker run has no -e for NCCL_A, NCCL_C: counted here, but not passed to the container"
+        ]
+    );
+    for command in [
+        "docker run -e NCCL_A --env NCCL_B=$NCCL_B image",
+        "podman run --env-host image",
+        "docker pull image",
+        "apptainer run image",
+    ] {
+        assert!(notes(&format!("{exports}{command}")).is_empty(), "{command}");
+    }
 }

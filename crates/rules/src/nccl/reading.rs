@@ -1,6 +1,8 @@
 //! How a release reads each of a job's variables, in words.
 
-use fabdoctor_job::{Reading, Setting, TopologyFileState, Value, Variable, leading_integer};
+use fabdoctor_job::{
+    Reading, Setting, TopologyFileState, TopologySetting, Value, Variable, leading_integer,
+};
 
 use super::choice::Policy;
 use super::fusion::Nearness;
@@ -122,6 +124,9 @@ impl Model<'_> {
                     }
                 }
             }
+            _ if let Some(stray) = self.stray_characters(name, value) => {
+                says(Standing::Misread, format!("text {stray}, which NCCL keeps"))
+            }
             "NCCL_SOCKET_IFNAME" if value.len() < 2 => ignored("shorter than two characters"),
             "NCCL_IB_HCA" | "NCCL_SOCKET_IFNAME" => {
                 let list = NameList::filter(value, usize::MAX, context.behaviour);
@@ -150,6 +155,45 @@ impl Model<'_> {
             },
             _ => says(Standing::Read, ""),
         }
+    }
+
+    /// What a shell would have dropped from a value, where keeping it does harm.
+    fn stray_characters(self, name: &str, value: &str) -> Option<&'static str> {
+        let is_found =
+            |file: &TopologySetting| !matches!(file.state, TopologyFileState::Unreadable(_));
+        let is_exempt = match name {
+            "NCCL_TOPO_FILE" => self.settings.topology.as_ref().is_some_and(is_found),
+            "NCCL_DEBUG" | "NCCL_DEBUG_TIMESTAMP_FORMAT" | "NCCL_HOSTID" => true,
+            _ => false,
+        };
+        if is_exempt {
+            return None;
+        }
+        let meant = value.split(" #").next().unwrap_or(value).trim_end();
+        let inner = meant.trim_start_matches(['^', '=']);
+        if ['"', '\''].iter().any(|&quote| inner.starts_with(quote) && inner.ends_with(quote)) {
+            return Some("with its quotes");
+        }
+        match &value[meant.len()..] {
+            _ if meant.len() == value.len() || ignores_tail(name, meant) => None,
+            tail if tail.contains('#') => Some("with its # comment"),
+            tail if tail.contains('\r') => Some("with a carriage return at its end"),
+            _ => Some("with a space at its end"),
+        }
+    }
+}
+
+/// Whether the value ends in a number, which C reads up to its last digit, or in a finished entry.
+fn ignores_tail(name: &str, meant: &str) -> bool {
+    let is_number = |text: &str| text.parse::<i64>().is_ok();
+    let has_port = meant.rsplit_once(':').is_some_and(|(_, port)| is_number(port));
+    match name {
+        "NCCL_IB_HCA" | "NCCL_SOCKET_IFNAME" | "NCCL_OOB_NET_IFNAME" | "NCCL_NET_FORCE_MERGE" => {
+            has_port || meant.ends_with(',')
+        }
+        "NCCL_COMM_ID" | "NCCL_RAS_ADDR" | "NCCL_NETDEVS_POLICY" => has_port,
+        "NCCL_THREAD_THRESHOLDS" | "NCCL_PROXY_CPUSET" | "NCCL_SOCKET_MAGIC" => true,
+        _ => false,
     }
 }
 

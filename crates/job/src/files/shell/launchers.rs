@@ -2,6 +2,7 @@
 //!
 //! Options count behind any program, since launchers hide behind wrappers and `$MPIRUN`.
 
+use super::isolation;
 use crate::files::text::{Text, is_name};
 
 const SHELLS: &[&str] = &["ash", "bash", "dash", "ksh", "sh", "zsh"];
@@ -36,13 +37,20 @@ const TEXT_TOOLS: &[&str] =
     &[":", "[", "awk", "echo", "egrep", "grep", "logger", "printf", "sed", "test"];
 
 pub enum Effect {
-    Set { name: String, value: Text, line: usize, forwards: bool },
+    Set {
+        name: String,
+        value: Text,
+        line: usize,
+        forwards: bool,
+    },
     Forward(String),
     Unset(String, usize),
     Script(Text),
     RunsInput,
     NotFollowed(String, usize),
     CutAtComma(String, usize),
+    /// A container that inherits no variable, and the command that starts it.
+    Isolates(String, usize),
 }
 
 pub fn is_shell(program: &str) -> bool {
@@ -133,6 +141,8 @@ pub fn effects(words: &[Text]) -> Vec<Effect> {
                 if is_shell(name) || ["sbatch", "ssh"].contains(&name) {
                     effects.push(Effect::RunsInput);
                 }
+                let container = isolation::command(name, rest);
+                effects.extend(container.map(|what| Effect::Isolates(what, word.line())));
                 // `exec` is also a subcommand, as in `apptainer exec`.
                 if is_shell(name) || (LAUNCHERS.contains(&name) && name != "exec") || is_env {
                     program = name.to_owned();

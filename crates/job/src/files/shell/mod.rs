@@ -1,5 +1,6 @@
 //! Follows a script's commands as far as they bear on variables, without running any.
 
+mod isolation;
 mod launchers;
 mod syntax;
 mod words;
@@ -342,6 +343,7 @@ impl<'a, 'b> Shell<'a, 'b> {
     }
 
     fn apply(&mut self, effects: Vec<Effect>, mut input: Option<Text>) -> Result<(), Problem> {
+        isolation::note_left_outside(&effects, self.variables)?;
         let mut passed = BTreeMap::new();
         let mut scripts = Vec::new();
         for effect in effects {
@@ -369,7 +371,7 @@ impl<'a, 'b> Shell<'a, 'b> {
                     let note = format!("Slurm ends the value of {name} at its first comma");
                     self.variables.reading.note(line, note);
                 }
-                Effect::CutAtComma(..) => {}
+                Effect::CutAtComma(..) | Effect::Isolates(..) => {}
             }
         }
         for script in scripts {

@@ -42,7 +42,9 @@ pub fn is_block(node: &Node) -> bool {
 
 pub fn is_read_with_block(pair: &Pair) -> bool {
     let is_command = COMMAND_KEYS.iter().chain(SCRIPT_KEYS).any(|key| *key == pair.key);
-    (is_command && pair.value.pairs().is_empty()) || pair.key == "envFrom" || holds_variables(pair)
+    (is_command && pair.value.pairs().is_empty())
+        || ["envFrom", "env_file"].contains(&pair.key.as_str())
+        || holds_variables(pair)
 }
 
 pub fn read(
@@ -54,6 +56,9 @@ pub fn read(
     let mut environment = Environment::default();
     let mut variables = Variables::new(reading);
     let mut settings = Vec::new();
+    if let Some(files) = node.pair("env_file") {
+        variables.reading.note_not_followed(files.line, "env_file");
+    }
     if let Some(sources) = node.pair("envFrom") {
         for source in sources.value.items() {
             let name = source.get("configMapRef").string("name").unwrap_or_default();

@@ -69,7 +69,10 @@ struct Measured {
 }
 
 pub fn parse(source: &str, reading: &mut Reading) -> Result<Documents, Problem> {
-    let hidden = hide_templates(source);
+    let mut hidden = hide_templates(source);
+    if hidden.trim_start().starts_with(['{', '[']) {
+        hidden = without_surrogates(&hidden);
+    }
     let (template_lines, lines): (Vec<_>, Vec<_>) =
         (1..).zip(hidden.lines()).partition(|(_, line)| is_template_line(line));
     if let Some((line, _)) = template_lines.first() {
@@ -128,6 +131,32 @@ pub fn parse(source: &str, reading: &mut Reading) -> Result<Documents, Problem> 
         }
     }
     Ok(Documents { roots, has_template_lines: !template_lines.is_empty() })
+}
+
+/// JSON escapes a letter past U+FFFF as two UTF-16 halves, which YAML does not allow.
+fn without_surrogates(json: &str) -> String {
+    let surrogate = |text: &str| {
+        let unit = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
+        (0xD800..=0xDFFF).contains(&unit).then_some(unit)
+    };
+    let mut yaml = String::new();
+    let mut rest = json;
+    while let Some(start) = rest.find('\\') {
+        yaml.push_str(&rest[..start]);
+        rest = &rest[start..];
+        let mut units = Vec::new();
+        while let Some(unit) = surrogate(rest) {
+            units.push(unit);
+            rest = &rest["\\uD800".len()..];
+        }
+        if units.is_empty() {
+            let escape = if rest.starts_with("\\\\") { 2 } else { 1 };
+            yaml.push_str(&rest[..escape]);
+            rest = &rest[escape..];
+        }
+        yaml.push_str(&String::from_utf16_lossy(&units));
+    }
+    yaml + rest
 }
 
 fn is_template_line(line: &str) -> bool {
