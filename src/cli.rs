@@ -7,7 +7,7 @@ use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use fabdoctor_job::{Assignment, Origin, Value, Version};
 use fabdoctor_rules::nccl::Release;
 
-use crate::commands::{capture, check, env, explain, gdr, gids, topo};
+use crate::commands::{advise, capture, check, env, explain, gdr, gids, topo};
 use crate::status::FailOn;
 
 /// Says before launch what NCCL will do on a GPU node, what is wrong, and how to mend it.
@@ -34,6 +34,8 @@ pub enum Command {
     Gids(gids::Args),
     /// Show the job's variables, where each comes from, and how NCCL reads it
     Env(env::Args),
+    /// Print the smallest change of settings that gives this node its best plan
+    Advise(advise::Args),
     /// Say what a rule or an NCCL variable means, or list them
     Explain(explain::Args),
     /// Write one file that stands for this node in every command

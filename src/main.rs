@@ -1,5 +1,6 @@
 //! The `fabdoctor` command: arguments in, one report and an exit status out.
 
+mod advice_scripts;
 mod cli;
 mod commands;
 mod config;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Command::Gdr(args) => commands::gdr::run(&args),
         Command::Gids(args) => commands::gids::run(&args),
         Command::Env(args) => commands::env::run(&args),
+        Command::Advise(args) => commands::advise::run(&args),
         Command::Capture(args) => commands::capture::run(&args),
         Command::GpuQuery { cuda } => gpu_query::answer(cuda),
     };

@@ -148,7 +148,7 @@ fn judge_required(
     })
 }
 
-fn no_gpu(node: &Node, why: NoGpu, is_live: bool) -> anyhow::Error {
+pub fn no_gpu(node: &Node, why: NoGpu, is_live: bool) -> anyhow::Error {
     let place = if is_live { "this machine" } else { "that node" };
     let hint = "read a GPU node's capture with --from FILE, or try --demo";
     match why {

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+pub mod advise;
 pub mod capture;
 pub mod check;
 pub mod env;

@@ -1,5 +1,6 @@
 //! The JSON documents. Scripts rely on them: a field may be added, never renamed or removed.
 
+pub mod advise;
 pub mod check;
 pub mod env;
 pub mod explain;

@@ -1,5 +1,6 @@
 //! The reports that people read: plain ASCII that fits 80 columns, with colour only as emphasis.
 
+pub mod advise;
 pub mod check;
 mod comparison;
 pub mod env;

@@ -1,5 +1,6 @@
 //! Runs the built command as a user would. One test binary, because each costs a link.
 
+mod advise;
 mod bad_input;
 mod capture;
 mod conformance;

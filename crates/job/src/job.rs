@@ -128,6 +128,11 @@ impl Job {
         topology_file::lying_around(source);
     }
 
+    /// The topology files that lie in the usual places, whether or not a setting names them.
+    pub fn topology_files(source: &Source) -> Vec<TopologySetting> {
+        topology_file::lying_around(source)
+    }
+
     /// Adds the node's `nccl.conf` files, and loads the topology file that results.
     pub fn settings(&self, source: &Source, nccl: Version, rules: ConfRules) -> Settings {
         let mut settings = Settings::new(nccl, self.assignments.iter().cloned());

@@ -33,6 +33,13 @@ pub struct TopologySetting {
     pub state: TopologyFileState,
 }
 
+impl TopologySetting {
+    /// Whether it is the file that NCCL loads when no variable names one.
+    pub fn is_default(&self) -> bool {
+        self.path == DEFAULT_PATH
+    }
+}
+
 pub fn load(source: &Source, path: &str) -> TopologyFileState {
     match source.read_filtered(path, only_if_topology) {
         Err(why) => TopologyFileState::Unreadable(why),

@@ -2,6 +2,7 @@
 //!
 //! This crate does no I/O, prints nothing and has no clock.
 
+pub mod advice;
 mod checks;
 mod finding;
 pub mod nccl;

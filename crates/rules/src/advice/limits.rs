@@ -1,0 +1,125 @@
+//! What advice cannot mend, and what it leaves alone.
+
+use fabdoctor_job::Origin;
+use fabdoctor_topology::{Hca, Port};
+use itertools::Itertools;
+
+use super::moves;
+use super::outcome::Address;
+use super::ports;
+use super::reasons::{names, poor_addresses};
+use super::trial::{Bench, Trial};
+use crate::nccl::{PlannedGpu, SocketCause, Standing, Verdict};
+use crate::{list, numbered};
+
+pub fn beyond_settings(bench: &Bench, best: &Trial) -> Vec<String> {
+    if let Some(failure) = &best.outcome.failure {
+        return vec![format!("The job does not start: {failure}.")];
+    }
+    if bench.plugin_decides() {
+        return Vec::new();
+    }
+    let refused = |verdict: Verdict, cause: &str| {
+        let suffers = |gpu: &&PlannedGpu| gpu.picked_pairs().any(|pair| pair.receive == verdict);
+        let gpus = best.plan.gpus.iter().filter(suffers).map(|gpu| gpu.index).collect_vec();
+        (!gpus.is_empty())
+            .then(|| format!("No GPUDirect RDMA for {}: {cause}.", numbered("GPU", gpus)))
+    };
+    let lines = [
+        sockets(bench, best),
+        refused(Verdict::NoRegistration, "NCCL finds neither nvidia_peermem nor DMA-BUF"),
+        refused(Verdict::GpuUnsupported, "the GPU does not support it"),
+        refused(Verdict::OffInFile, "the topology file says gdr=\"0\""),
+        addresses(bench, best),
+        lost_ports(bench, best),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+fn sockets(bench: &Bench, best: &Trial) -> Option<String> {
+    let cause = match best.plan.socket_cause.as_ref()? {
+        _ if bench.model.node.hcas.is_empty() => "this node has no RDMA device",
+        SocketCause::NoVerbsLibrary => "libibverbs is not installed",
+        _ => "no RDMA port can be used",
+    };
+    Some(format!("NCCL uses TCP sockets: {cause}."))
+}
+
+/// Ports in use with a poor address, or else ports that the advice gives up for one.
+fn addresses(bench: &Bench, best: &Trial) -> Option<String> {
+    let node = bench.model.node;
+    if let Some(poor) = poor_addresses(node, &best.outcome) {
+        return Some(format!("NCCL takes {poor}."));
+    }
+    best.edits.get(ports::HCA)?;
+    let mut poor = ports::offered(bench.model_of(best), "");
+    poor.retain(|port| port.reach() != Address::Routable);
+    (!poor.is_empty()).then(|| {
+        format!("No RoCE v2 address fits on {}, so the job goes without.", names(node, &poor))
+    })
+}
+
+/// Spare ports are down by design, and a pod sees devices that are not its own. So ports are
+/// named only if GPUs go short, and devices that do not open only if they are the few.
+fn lost_ports(bench: &Bench, best: &Trial) -> Option<String> {
+    let node = bench.model.node;
+    if best.outcome.ports.len() >= best.outcome.gpus.len() {
+        return None;
+    }
+    let (closed, open): (Vec<&Hca>, Vec<&Hca>) =
+        node.hcas.iter().partition(|hca| hca.access.is_usable() == Some(false));
+    let is_down = |port: &&Port| port.state.is_ok() && !port.is_active();
+    let down = open.iter().flat_map(|hca| {
+        hca.ports.iter().filter(is_down).map(|port| ports::name(node, &hca.name, port.number))
+    });
+    let are_odd = open.is_empty() || closed.len() < open.len();
+    let closed = closed.iter().filter(|_| are_odd).map(|hca| &hca.name);
+    let parts = [("Not active", list(down)), ("Cannot be opened", list(closed))];
+    let parts = parts.iter().filter(|(_, those)| !those.is_empty());
+    Some(parts.map(|(what, those)| format!("{what}: {those}.")).join(" ")).filter(|l| !l.is_empty())
+}
+
+pub fn left_alone(bench: &Bench, best: &Trial) -> Vec<String> {
+    let mut notes = Vec::new();
+    if bench.plugin_decides() {
+        notes.push(plugin(bench));
+    } else if moves::has_unseen_topology(bench, best) {
+        notes.push(
+            "NCCL_TOPO_FILE names a file that was not seen, so no wider GDR level is advised."
+                .to_owned(),
+        );
+    }
+    let model = bench.model_of(best);
+    for setting in best.settings.iter() {
+        let (winner, reading) = (&setting.winner, model.interpret(setting));
+        match reading.standing {
+            Standing::OtherRelease => notes.push(format!(
+                "{} is {}. It may be there for another release.",
+                winner.name, reading.meaning
+            )),
+            Standing::Ignored if matches!(winner.origin, Origin::Conf { .. }) => {
+                notes.push(format!(
+                    "Mend or delete {}, where {:?} is {}.",
+                    winner.origin, winner.name, reading.meaning
+                ));
+            }
+            _ => {}
+        }
+    }
+    notes
+}
+
+fn plugin(bench: &Bench) -> String {
+    let left = "The network's settings are the plugin's to judge.";
+    match &bench.start.plan.plugin {
+        Some(plugin) if !bench.has_efa() => {
+            format!("A network plugin takes over ({}). {left}", plugin.evidence)
+        }
+        Some(_) if bench.start.value("NCCL_NET").is_none_or(|n| !n.eq_ignore_ascii_case("IB")) => {
+            format!("EFA works only through the aws-ofi-nccl plugin. {left}")
+        }
+        _ => "EFA works only through the aws-ofi-nccl plugin, which NCCL_NET or NCCL_NET_PLUGIN \
+              keeps out of this job."
+            .to_owned(),
+    }
+}

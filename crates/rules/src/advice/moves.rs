@@ -1,0 +1,166 @@
+//! The changes that are worth a trial. Among equally good ones, the earlier is taken.
+
+use std::cmp::Reverse;
+
+use fabdoctor_job::{TopologyFileState, TopologySetting};
+use fabdoctor_topology::{BusId, Element, GidKind, LinkLayer, Node, Unknown};
+use itertools::Itertools;
+
+use super::outcome::{Address, find_port};
+use super::ports::{self, HCA};
+use super::trial::{Bench, Edit, LEVEL, TOPO_FILE, Trial, remove, set};
+use crate::nccl::{Failure, Model, Verdict};
+
+pub const GID_INDEX: &str = "NCCL_IB_GID_INDEX";
+pub const FAMILY: &str = "NCCL_IB_ADDR_FAMILY";
+pub const READ: &str = "NCCL_NET_GDR_READ";
+pub const C2C: &str = "NCCL_NET_GDR_C2C";
+const MAX_INDEXES_TRIED: usize = 3;
+
+/// The variables that can spoil a plan. No other is changed, unless it is a slip.
+pub const STEERING: [&str; 26] = [
+    "NCCL_DMABUF_ENABLE",
+    "NCCL_GIN_TYPE",
+    FAMILY,
+    "NCCL_IB_ADDR_RANGE",
+    "NCCL_IB_DISABLE",
+    GID_INDEX,
+    HCA,
+    "NCCL_IB_MERGE_NICS",
+    "NCCL_IB_MERGE_VFS",
+    "NCCL_IB_ROCE_VERSION_NUM",
+    "NCCL_IB_ROUTABLE_FLID_GID_INDEX",
+    "NCCL_NET",
+    "NCCL_NETDEVS_POLICY",
+    "NCCL_NET_FORCE_MERGE",
+    C2C,
+    LEVEL,
+    READ,
+    "NCCL_NET_MERGE_LEVEL",
+    "NCCL_NET_MERGE_POLICY",
+    "NCCL_NVB_DISABLE",
+    "NCCL_P2P_DISABLE",
+    "NCCL_PXN_C2C",
+    "NCCL_PXN_DISABLE",
+    "NCCL_SOCKET_FAMILY",
+    "NCCL_SOCKET_IFNAME",
+    TOPO_FILE,
+];
+
+/// A plugin may read the network's variables in its own way. The bootstrap stays NCCL's.
+pub fn may_change(bench: &Bench, name: &str) -> bool {
+    let of_the_network = ["NCCL_NET", "NCCL_IB_", "NCCL_TOPO"].iter().any(|s| name.starts_with(s));
+    !(of_the_network && bench.plugin_decides())
+}
+
+/// One for each steering variable that is set.
+pub fn removals(bench: &Bench, trial: &Trial) -> Vec<Edit> {
+    let is_open = |name: &&str| {
+        trial.settings.text(name).is_some()
+            && may_change(bench, name)
+            && !(*name == TOPO_FILE && knows_better(bench.model.node, trial))
+    };
+    STEERING.into_iter().filter(is_open).map(remove).collect()
+}
+
+/// Moves that go against none of NCCL's cautions.
+pub fn certain(bench: &Bench, trial: &Trial) -> Vec<Vec<Edit>> {
+    let mut moves = removals(bench, trial).into_iter().map(|edit| vec![edit]).collect_vec();
+    if bench.plugin_decides() {
+        return moves;
+    }
+    let node = bench.model.node;
+    moves.extend(workaround(trial).map(|edit| vec![edit]));
+    if is_flat(node) && !knows_better(node, trial) {
+        let fitting = bench.topology_files.iter().filter(|file| describes(file, node));
+        moves.extend(fitting.map(|file| vec![set(TOPO_FILE, &file.path)]));
+    }
+    // An index may suit only once some ports are left out, so the two are tried together.
+    let choices = gid_choices(bench.model_of(trial));
+    moves.extend(choices.iter().cloned());
+    for choice in [Vec::new()].into_iter().chain(choices) {
+        let addressed = bench.apply(trial, choice.clone());
+        let lists = ports::selections(bench.model_of(&addressed)).into_iter();
+        moves.extend(lists.map(|list| [choice.clone(), vec![set(HCA, list)]].concat()));
+    }
+    moves
+}
+
+/// Moves that turn GPUDirect RDMA on where NCCL would not, the narrowest first.
+pub fn to_measure(bench: &Bench, trial: &Trial) -> Vec<Edit> {
+    let lacks_gdr = trial.score.rdma && trial.outcome.gpus.iter().any(|gpu| !gpu.has_gdr());
+    if !lacks_gdr || bench.plugin_decides() || has_unseen_topology(bench, trial) {
+        return Vec::new();
+    }
+    vec![set(C2C, "1"), set(READ, "1"), set(LEVEL, "PHB"), set(LEVEL, "SYS")]
+}
+
+/// Whether the job names a topology file that could not be looked at. Distances are then unknown.
+pub fn has_unseen_topology(bench: &Bench, trial: &Trial) -> bool {
+    let is_unseen = |file: &TopologySetting| matches!(file.state, TopologyFileState::Unreadable(why) if why != Unknown::Absent);
+    bench.is_unresolved(TOPO_FILE) || trial.settings.topology.as_ref().is_some_and(is_unseen)
+}
+
+/// For failures that NCCL runs into with no variable set.
+fn workaround(trial: &Trial) -> Option<Edit> {
+    trial.outcome.failure.as_ref()?;
+    match &trial.plan.failure {
+        None | Some(Failure::Fusion { .. }) => Some(set("NCCL_NET_MERGE_LEVEL", "LOC")),
+        Some(Failure::CrashWithoutMlx5) => Some(set("NCCL_GIN_TYPE", "2")),
+        Some(Failure::UnevenNets) => Some(set("NCCL_PXN_DISABLE", "1")),
+        Some(failure) => is_topologys(failure).then(|| set(TOPO_FILE, "")),
+    }
+}
+
+fn is_topologys(failure: &Failure) -> bool {
+    use Failure::{MissingAttribute, TopologyFile, UnlistedNumaNode};
+    matches!(failure, TopologyFile { .. } | MissingAttribute { .. } | UnlistedNumaNode(_))
+}
+
+/// NCCL's own choice in either family, then the indexes that suit the most ports.
+fn gid_choices(model: Model) -> Vec<Vec<Edit>> {
+    let offered = ports::offered(model, model.settings.text(HCA).unwrap_or_default());
+    if offered.iter().all(|port| port.reach() == Address::Routable) {
+        return Vec::new();
+    }
+    let own_choice =
+        [GID_INDEX, FAMILY, "NCCL_IB_ADDR_RANGE", "NCCL_IB_ROCE_VERSION_NUM"].map(remove);
+    let roce = offered.iter().filter(|port| port.link_layer == Some(LinkLayer::Ethernet));
+    let tables = roce.filter_map(|port| find_port(model.node, &port.device, port.port));
+    let gids = tables.flat_map(|port| &port.gids).flat_map(|table| &table.entries);
+    let good = gids.filter(|gid| gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local());
+    let suited = good.counts_by(|gid| (gid.address().is_ipv6(), gid.index));
+    let indexes = suited.into_iter().sorted_by_key(|(slot, ports)| (Reverse(*ports), *slot));
+    let forced = indexes.map(|((_, index), _)| vec![set(GID_INDEX, index.to_string())]);
+    [own_choice.to_vec(), [own_choice.as_slice(), &[set(FAMILY, "AF_INET6")]].concat()]
+        .into_iter()
+        .chain(forced.take(MAX_INDEXES_TRIED))
+        .collect()
+}
+
+/// Whether no GPU shows a switch above it, as in a VM that hides the PCIe tree.
+pub fn is_flat(node: &Node) -> bool {
+    node.described_by.is_none()
+        && node.gpus.iter().all(|gpu| node.switches_above(gpu.bus_id).next().is_none())
+}
+
+/// Whether the job's topology file must stay, because the model cannot tell if it is wrong.
+fn knows_better(node: &Node, trial: &Trial) -> bool {
+    let Some(file) = &trial.settings.topology else { return false };
+    let mut pairs = trial.plan.gpus.iter().flat_map(|gpu| &gpu.pairs);
+    let does_harm = trial.plan.failure.as_ref().is_some_and(is_topologys)
+        || pairs.any(|pair| pair.receive == Verdict::OffInFile);
+    match file.state {
+        TopologyFileState::Unreadable(why) => why != Unknown::Absent,
+        _ => is_flat(node) && describes(file, node) && !does_harm,
+    }
+}
+
+/// Whether a file places every GPU of this node. An image holds those of other machines too.
+fn describes(file: &TopologySetting, node: &Node) -> bool {
+    fn places(element: &Element, id: BusId) -> bool {
+        element.bus_id("busid") == Some(id) || element.children.iter().any(|one| places(one, id))
+    }
+    let TopologyFileState::Loaded(loaded) = &file.state else { return false };
+    node.gpus.iter().all(|gpu| places(&loaded.system, gpu.bus_id))
+}

@@ -1,0 +1,110 @@
+//! Values for `NCCL_IB_HCA`.
+
+use fabdoctor_topology::Node;
+use itertools::Itertools;
+
+use super::outcome::{UsedPort, find_port, wire_rates};
+use crate::nccl::{Model, Skip};
+
+pub const HCA: &str = "NCCL_IB_HCA";
+
+/// The devices that advice may have NCCL take. With many VFs, these are few of all.
+pub fn devices_in_reach(model: Model) -> Vec<String> {
+    let lists = [Some(String::new()), as_meant(model)].into_iter().flatten();
+    let others = lists.flat_map(|list| taken_with(model, &list));
+    model.ports_taken().into_iter().chain(others).map(|(device, _)| device).unique().collect()
+}
+
+pub fn taken_with(model: Model, list: &str) -> Vec<(String, u32)> {
+    Model { settings: &model.settings_with(&[(HCA, list)]), ..model }.ports_taken()
+}
+
+/// The ports that NCCL takes with this list, each with the GID that it would use.
+pub fn offered(model: Model, list: &str) -> Vec<UsedPort> {
+    let used = |(device, number): (String, u32)| {
+        let choice = model.gid(find_port(model.node, &device, number)?);
+        Some(UsedPort::new(model.node, &device, number, &choice))
+    };
+    taken_with(model, list).into_iter().filter_map(used).collect()
+}
+
+/// The job's list as its writer meant it, if NCCL takes other ports than that: without spaces,
+/// quotes, stars and repeated marks, and exact where a device's whole name starts another's.
+pub fn as_meant(model: Model) -> Option<String> {
+    let written = model.settings.text(HCA)?;
+    let text = written.split(" #").next()?.replace(['"', '\'', '*'], "");
+    let marks: String = text.chars().take_while(|c| "^= ".contains(*c)).collect();
+    let entries = text.split([',', ' ', '\t', '\r']).map(|one| one.trim_start_matches(['^', '=']));
+    let entries = entries.filter(|entry| !entry.is_empty()).collect_vec();
+    let is_device =
+        |entry: &&str| entry.split(':').next().and_then(|n| model.node.hca(n)).is_some();
+    let is_prefix = |entry: &&str| model.node.hcas.iter().any(|hca| hca.name.starts_with(*entry));
+    let exact = marks.contains('=') || entries.iter().all(|one| is_device(one) || !is_prefix(one));
+    let meant = format!(
+        "{}{}{}",
+        if marks.contains('^') { "^" } else { "" },
+        if exact { "=" } else { "" },
+        entries.join(",")
+    );
+    let taken = taken_with(model, &meant);
+    (!taken.is_empty() && taken != model.ports_taken()).then_some(meant)
+}
+
+/// Lists that leave out what would hold the job back: first ports with a worse address than
+/// others have, then every fabric but the largest, then the slower ports.
+pub fn selections(model: Model) -> Vec<String> {
+    let own = model.settings.text(HCA).unwrap_or_default();
+    let mut lists = Vec::new();
+    for list in [own, ""].into_iter().dedup() {
+        let mut ports = offered(model, list);
+        let offered = ports.len();
+        let best = ports.iter().map(UsedPort::reach).min();
+        ports.retain(|port| Some(port.reach()) == best);
+        let capacity = |fabric| {
+            wire_rates(ports.iter().filter(|port| port.fabric() == fabric)).iter().sum::<f64>()
+        };
+        let fabrics = ports.iter().map(UsedPort::fabric).sorted().dedup();
+        let largest = fabrics.min_by(|a, b| capacity(*b).total_cmp(&capacity(*a)));
+        ports.retain(|port| Some(port.fabric()) == largest);
+
+        let rates = ports.iter().filter_map(|port| port.gbit_per_s).sorted_by(f64::total_cmp);
+        for floor in [0.0].into_iter().chain(rates.dedup().skip(1)) {
+            let is_fast = |port: &&UsedPort| port.gbit_per_s.is_none_or(|rate| rate >= floor);
+            let kept = ports.iter().filter(is_fast).collect_vec();
+            if kept.len() < offered {
+                lists.push(spell(model, &kept));
+            }
+        }
+    }
+    lists
+}
+
+/// The shorter of "only these" and "all but those".
+fn spell(model: Model, kept: &[&UsedPort]) -> String {
+    let unfiltered = Model { settings: &model.settings_with(&[(HCA, "")]), ..model };
+    let kept = kept.iter().map(|port| (port.device.clone(), port.port)).collect_vec();
+    let others = unfiltered.ports_taken().into_iter().filter(|one| !kept.contains(one));
+    let others = others.collect_vec();
+    // At NCCL's limit, leaving a port out lets in another, of which nothing is known.
+    let is_full =
+        unfiltered.ports_skipped().iter().any(|port| matches!(port.reason, Skip::OverLimit(_)));
+    if !is_full && !others.is_empty() && others.len() < kept.len() {
+        format!("^={}", entries(model.node, &others))
+    } else {
+        format!("={}", entries(model.node, &kept))
+    }
+}
+
+fn entries(node: &Node, ports: &[(String, u32)]) -> String {
+    let position = |device: &str| node.hcas.iter().position(|hca| hca.name == device);
+    let in_order = ports.iter().sorted_by_key(|(device, port)| (position(device), *port));
+    in_order.map(|(device, port)| name(node, device, *port)).join(",")
+}
+
+/// The device's name, with the port's number if it has several.
+pub fn name(node: &Node, device: &str, port: u32) -> String {
+    match node.hca(device).is_some_and(|hca| hca.ports.len() > 1) {
+        true => format!("{device}:{port}"),
+        false => device.to_owned(),
+    }
+}
