@@ -119,6 +119,11 @@ impl Finding {
         self
     }
 
+    /// The finding, if there is anything to find.
+    pub(crate) fn when(self, condition: bool) -> Vec<Self> {
+        condition.then_some(self).into_iter().collect()
+    }
+
     pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
     }

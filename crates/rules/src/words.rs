@@ -36,6 +36,19 @@ pub(crate) fn seconds(value: f64) -> String {
     format!("{value:.decimals$} s")
 }
 
+/// `64 KiB`, `1.5 GiB`, `unlimited`.
+pub(crate) fn bytes(size: u64) -> String {
+    let power = (size.max(1).ilog2() / 10).min(4);
+    let number = (size as f64 / (1u64 << (10 * power)) as f64 * 10.0).round() / 10.0;
+    let unit = ["bytes", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    if size == u64::MAX { "unlimited".into() } else { format!("{number} {unit}") }
+}
+
+/// Text as one word of a command that is safe to paste.
+pub(crate) fn shell_word(text: &str) -> String {
+    shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -130,7 +130,7 @@ impl PciDevice {
     }
 
     /// Whether it is a kind of adapter that has an RDMA device once its driver is loaded.
-    pub(crate) fn is_rdma_capable(&self) -> bool {
+    pub fn is_rdma_capable(&self) -> bool {
         let mellanox_nic = self.vendor == Ok(MELLANOX) && self.has_base_class(0x02);
         mellanox_nic || self.has_class(0x0207) || self.has_class(0x0c06) || self.is_efa()
     }

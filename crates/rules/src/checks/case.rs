@@ -7,8 +7,10 @@ use fabdoctor_topology::{BusId, Fact, Gpu, GpuVendor, Hca, Health, Node, Port};
 use itertools::Itertools;
 
 use super::{Examination, Unjudged, applies, rails, unchecked};
+use crate::nccl::devices::hca_filter;
+use crate::nccl::name_list::{Entry, NameList};
 use crate::nccl::{Model, Net, NetPort, NoGpu, Plan, Transport};
-use crate::{Finding, numbered};
+use crate::{Basis, Finding, Owner, Severity, numbered};
 
 /// One port of one device.
 #[derive(Clone, Copy)]
@@ -17,7 +19,11 @@ pub(crate) struct Lane<'a> {
     pub port: &'a Port,
 }
 
-impl Lane<'_> {
+impl<'a> Lane<'a> {
+    pub fn all(hca: &'a Hca) -> impl Iterator<Item = Self> {
+        hca.ports.iter().map(move |port| Self { hca, port })
+    }
+
     pub fn name(self) -> String {
         match self.hca.ports.len() {
             1 => self.hca.name.clone(),
@@ -42,6 +48,8 @@ pub(crate) struct Case<'a> {
     examination: Option<&'a Examination<'a>>,
     /// Each GPU with each RDMA device that is placed to serve it.
     pub rails: Vec<(BusId, &'a Hca)>,
+    /// `NCCL_IB_HCA`.
+    pub filter: NameList,
     unseen: RefCell<Vec<String>>,
 }
 
@@ -62,7 +70,8 @@ impl<'a> Case<'a> {
         let mut rails = rails::of(model.node);
         rails.retain(|(_, hca)| examination.is_none_or(|all| !all.health.manages_switch(hca)));
         let (node, settings) = (model.node, model.settings);
-        Self { model, node, settings, plan, examination, rails, unseen: RefCell::default() }
+        let filter = hca_filter(&model.context());
+        Self { model, node, settings, plan, examination, rails, filter, unseen: RefCell::default() }
     }
 
     /// Notes a part that the current rule could not judge, which keeps it from passing.
@@ -160,8 +169,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn compute_ports(&self) -> Result<Vec<Lane<'a>>, Unjudged> {
-        let lanes = |hca: &'a Hca| hca.ports.iter().map(move |port| Lane { hca, port });
-        Ok(self.compute_hcas()?.into_iter().flat_map(lanes).collect())
+        Ok(self.compute_hcas()?.into_iter().flat_map(Lane::all).collect())
     }
 
     pub fn is_rail(&self, hca: &Hca) -> bool {
@@ -173,6 +181,35 @@ impl<'a> Case<'a> {
     pub fn served_by(&self, hcas: &[&Hca]) -> Vec<BusId> {
         let served = self.rails.iter().filter(|(_, rail)| hcas.iter().any(|h| h.name == rail.name));
         served.map(|(gpu, _)| *gpu).unique().collect()
+    }
+
+    /// `, which GPU 1 relies on`, to end a sentence about these devices.
+    pub fn serving(&self, hcas: &[&Hca]) -> String {
+        match self.served_by(hcas).as_slice() {
+            [] => String::new(),
+            gpus @ [_] => format!(", which {} relies on", self.gpu_names(gpus)),
+            gpus => format!(", which {} rely on", self.gpu_names(gpus)),
+        }
+    }
+
+    /// Whether `NCCL_IB_HCA` asks for this port by its device's whole name.
+    pub fn is_named(&self, lane: Lane) -> bool {
+        let wants = |entry: &Entry| match entry.port {
+            Some(port) => port == i64::from(lane.port.number),
+            None => lane.hca.ports.len() == 1,
+        };
+        let mut entries = self.filter.entries.iter().filter(|_| !self.filter.excludes);
+        entries.any(|entry| entry.name == lane.hca.name && wants(entry))
+    }
+
+    /// The port at the same PCI address in the baseline, whatever its name there.
+    pub fn in_baseline(&self, lane: Lane) -> Option<Lane<'a>> {
+        let (baseline, _) = self.examination?.baseline?;
+        let same = baseline.hcas.iter().filter(|hca| hca.bus_id == lane.hca.bus_id);
+        // Software devices share an address, or have none.
+        let same =
+            same.filter(|hca| !hca.indirect && hca.bus_id.is_some() || hca.name == lane.hca.name);
+        same.flat_map(Lane::all).find(|before| before.port.number == lane.port.number)
     }
 
     /// The NVIDIA GPUs, if NVML has answered for them.
@@ -194,6 +231,14 @@ impl<'a> Case<'a> {
     pub fn setting_line(&self, name: &str) -> Option<String> {
         let winner = &self.settings.get(name)?.winner;
         Some(format!("{name}={} ({})", winner.text()?, winner.origin))
+    }
+
+    /// `NAME=VALUE effect.`
+    pub fn about_setting(&self, severity: Severity, name: &str, effect: &str) -> Finding {
+        let value = self.settings.get(name).and_then(|setting| setting.winner.text());
+        let message = format!("{name}={} {effect}.", value.unwrap_or_default());
+        let finding = Finding::new(severity, Owner::User, Basis::Predicted, message);
+        finding.about([name]).evidence(self.setting_line(name))
     }
 
     /// The number that this release reads from a variable that the job sets.

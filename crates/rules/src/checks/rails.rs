@@ -60,3 +60,8 @@ pub(crate) fn kind(node: &Node, hca: &Hca) -> Kind {
         link_layer.map(|layer| layer == LinkLayer::InfiniBand),
     )
 }
+
+/// The very product, which settles the firmware and the rates that a card can have.
+pub(crate) fn model(node: &Node, hca: &Hca) -> (Kind, Option<String>) {
+    (kind(node, hca), hca.board_id.clone().ok())
+}

@@ -45,6 +45,7 @@ pub use memory::{NoDmabuf, Registration};
 pub use path_type::PathType;
 pub use plan::{Failure, Net, NetPort, Pair, Plan, PlannedGpu, PluginPart, SocketCause, Transport};
 pub use ranks::NoGpu;
+pub(crate) use reading::timeout_seconds;
 pub use reading::{Interpretation, Standing};
 pub use release::Release;
 pub use remedy::Remedy;

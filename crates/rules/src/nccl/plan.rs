@@ -227,6 +227,13 @@ impl Plan {
         self.failure.is_none() && self.gpus.iter().all(PlannedGpu::has_gdr)
     }
 
+    /// The GPUs whose memory a net that they pick cannot register.
+    pub(crate) fn gpus_without_registration(&self) -> Vec<BusId> {
+        let cannot =
+            |index: &usize| self.net(*index).is_some_and(|net| !net.registration.is_possible());
+        self.gpus.iter().filter(|gpu| gpu.picked.iter().any(cannot)).map(|gpu| gpu.bus_id).collect()
+    }
+
     pub fn net(&self, index: usize) -> Option<&Net> {
         self.nets.iter().find(|net| net.index == index)
     }

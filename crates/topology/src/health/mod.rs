@@ -175,6 +175,10 @@ fn gpu_nodes(source: &Source, node: &Node) -> Option<usize> {
 /// Subnet managers fill a table from the start, and each read may go to the firmware.
 fn partition_keys(port: &Dir) -> Fact<BTreeMap<u32, u16>> {
     let dir = port.dir("pkeys").map_err(not_recorded)?;
+    // Only RoCE has a table of one entry, and there it says nothing.
+    if dir.list()?.len() < 2 {
+        return Err(Unknown::NotRecorded);
+    }
     let key = |index: u32| Some((index, dir.hex::<u16>(&index.to_string()).ok()?));
     let mut keys: BTreeMap<u32, u16> = key(0).into_iter().collect();
     keys.extend((1..).map_while(key).take_while(|(_, key)| key & 0x7fff != 0));

@@ -17,7 +17,8 @@ pub const RULE: Rule = Rule {
     echoes: &[
         "gdr-no-registration",
         "hca-missing",
-        "nic-other-socket",
+        "nic-crowded",
+"nic-other-socket",
         "peermem-undetected",
         "port-down",
         "port-no-sm",

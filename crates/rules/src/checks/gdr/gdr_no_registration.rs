@@ -1,0 +1,39 @@
+use crate::checks::prelude::*;
+use crate::nccl::NoDmabuf;
+
+pub const RULE: Rule = Rule {
+    id: "gdr-no-registration",
+    scope: Scope::Both,
+    summary: "Neither nvidia_peermem nor DMA-BUF lets a NIC reach GPU memory.",
+    why: "GPUDirect RDMA needs one of the two, and either is enough. DMA-BUF needs NVIDIA's open \
+          kernel module, Linux 5.12 or later, and a NIC driver that supports it. Without them all \
+          traffic is copied through host memory. EFA has a route of its own, and is not judged.",
+    fix: "`modprobe nvidia_peermem`, which needs the MLNX_OFED or DOCA RDMA stack, and load it at \
+          boot. Or install the open kernel module.",
+    echoes: &[],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let plan = case.rdma_plan()?;
+    let nets = case.nets_in_use();
+    if case.node.gpus.iter().any(|gpu| gpu.dmabuf_supported != Some(true)) {
+        case.seen(&case.node.peer_memory, "kernel modules");
+    }
+    let causes = nets.iter().filter(|net| !net.registration.peermem);
+    let causes = causes.filter_map(|net| net.registration.dmabuf.err());
+    let causes = causes.filter(|cause| *cause != NoDmabuf::Disabled).collect_vec();
+    if causes.is_empty() || case.node.peer_memory.as_ref().is_ok_and(|found| !found.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let gpus = plan.gpus_without_registration();
+    let asked_cuda = case.node.gpus.iter().all(|gpu| gpu.dmabuf_supported.is_some());
+    let message = format!(
+        "No GPUDirect RDMA for {}: nvidia_peermem is not loaded, and {}.",
+        case.gpu_names(&gpus),
+        list(causes)
+    );
+    let finding = Finding::new(Warning, Admin, if asked_cuda { Observed } else { Assumed }, message);
+    let finding = finding.about(gpus).evidence(["/sys/module/nvidia_peermem: not there"]);
+    Ok(vec![finding.fix("modprobe nvidia_peermem\nOr install NVIDIA's open kernel module, for DMA-BUF.")])
+}

@@ -1,0 +1,59 @@
+use fabdoctor_topology::Hca;
+
+use crate::checks::prelude::*;
+use crate::nccl::Net;
+
+pub const RULE: Rule = Rule {
+    id: "nic-crowded",
+    scope: Scope::Job,
+    summary: "GPUs share a NIC while their own NICs stand idle.",
+    why: "Between nodes, a job's bandwidth is the sum of the NICs that it uses. The usual cause \
+          is an `NCCL_IB_HCA` copied from another machine, such as `mlx5_0` alone. A node that \
+          has fewer NICs than GPUs, and uses them all, is not reported.",
+    fix: "Let `NCCL_IB_HCA` take every rail, or unset it. `fabdoctor advise` gives the value.",
+    echoes: &["too-many-devices", "topology-flat"],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let plan = case.rdma_plan()?;
+    let users = |net: &Net| {
+        let gpus = plan.gpus.iter().filter(|gpu| gpu.picked.contains(&net.index));
+        gpus.collect_vec()
+    };
+    // A GPU that picks several nets spreads its traffic over them.
+    let load = |net: &Net| users(net).iter().map(|gpu| 1.0 / gpu.picked.len() as f32).sum::<f32>();
+    let crowded = plan.nets.iter().filter(|net| load(net) > 1.01 * net.ports.len() as f32).collect_vec();
+
+    let card = |hca: &Hca| rails::card(case.node, hca).map(|card| card.bus_id);
+    let used = plan.nets.iter().filter(|net| !users(net).is_empty()).flat_map(|net| &net.ports);
+    let used = used.filter_map(|port| case.node.hca(&port.device)).map(card).collect_vec();
+    let own = case.rails.iter().filter(|(gpu, _)| plan.gpus.iter().any(|own| own.bus_id == *gpu));
+    let is_idle = |hca: &&Hca| {
+        hca.access.is_usable() != Some(false)
+            && hca.ports.iter().any(|port| port.is_active())
+            && !used.contains(&card(hca))
+    };
+    let idle = own.map(|(_, hca)| *hca).filter(is_idle).unique_by(|hca| &hca.name).collect_vec();
+
+    let gpus = crowded.iter().flat_map(|net| users(net)).map(|gpu| gpu.bus_id).collect_vec();
+    let message = format!(
+        "{} share {}, leaving {} idle.",
+        case.gpu_names(&gpus),
+        list(crowded.iter().map(|net| &net.name)),
+        list(idle.iter().map(|hca| &hca.name))
+    );
+    let filter = case.setting_line("NCCL_IB_HCA");
+    let fix = match filter {
+        Some(_) => "Add the idle devices to NCCL_IB_HCA, or unset it.",
+        None => "See why in: fabdoctor gdr --pairs",
+    };
+    Ok(Finding::new(Warning, User, Predicted, message)
+        .about(idle.iter().map(|hca| &hca.name))
+        .affecting(crowded.iter().flat_map(|net| &net.ports).map(|port| &port.device))
+        .affecting(gpus)
+        .affecting(filter.as_ref().map(|_| "NCCL_IB_HCA"))
+        .evidence(filter)
+        .fix(fix)
+        .when(!crowded.is_empty() && !idle.is_empty()))
+}

@@ -1,0 +1,50 @@
+use crate::checks::gid_slots::{self, Slot};
+use crate::checks::prelude::*;
+use crate::nccl::{GidFailure, GidReason};
+
+pub const RULE: Rule = Rule {
+    id: "gid-no-address",
+    scope: Scope::Both,
+    summary: "A RoCE port in use has no IPv4 RoCE v2 GID, or none that the settings admit.",
+    why: "GIDs come from the interface's IP addresses. Without one, NCCL silently stays at slot 0, \
+          a link-local RoCE v1 address that works only within one Ethernet segment and cannot \
+          connect to a port that has IPv4. The job then ends in a timeout or in error 12, retries \
+          exceeded.",
+    fix: "Give the interface its address, or leave the port out of `NCCL_IB_HCA`. On an IPv6 \
+          fabric set `NCCL_IB_ADDR_FAMILY=AF_INET6`, and check `NCCL_IB_ADDR_RANGE`.",
+    echoes: &["gid-index-unfit"],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let slots = gid_slots::in_use(case)?;
+    let entries = |slot: &Slot| slot.lane.port.gids.iter().flat_map(|table| table.entries.clone()).collect_vec();
+    let has_any = |slot: &Slot| entries(slot).iter().any(gid_slots::is_routable);
+    let lacks = |slot: &&Slot| match slot.choice.reason {
+        _ if matches!(slot.choice.failure, Some(GidFailure::HiddenType(_) | GidFailure::RangeWithoutLength)) => false,
+        GidReason::NoneFits { .. } | GidReason::OtherVersion { .. } => true,
+        GidReason::DefaultZero => !has_any(slot),
+        _ => false,
+    };
+    let lacking = slots.iter().filter(lacks).collect_vec();
+    let (severity, effect) = if lacking.iter().any(|slot| slot.choice.failure.is_some()) {
+        (Error, "The job will not start")
+    } else if lacking.len() * 2 <= slots.len() {
+        (Error, "Connections to ports that have an address will fail")
+    } else {
+        (Warning, "That reaches only such ports, and only within one Ethernet segment")
+    };
+    let settings = ["NCCL_IB_ADDR_RANGE", "NCCL_IB_ADDR_FAMILY", "NCCL_IB_ROCE_VERSION_NUM"];
+    let set = settings.into_iter().filter(|name| case.settings.text(name).is_some()).collect_vec();
+    let (owner, what, fix) = match (lacking.iter().all(|slot| has_any(slot)), set.first()) {
+        (true, Some(_)) => (User, "GID that the settings admit", format!("Correct or unset {}.", list(&set))),
+        (true, None) => (User, "IPv4 GID", "export NCCL_IB_ADDR_FAMILY=AF_INET6".to_owned()),
+        (false, _) => {
+            let interfaces = lacking.iter().map(|slot| slot.lane.port.interface.clone().unwrap_or(slot.lane.name()));
+            (Admin, "IPv4 RoCE v2 GID", format!("Give {} an IPv4 address, or leave it out of NCCL_IB_HCA.", list(interfaces)))
+        }
+    };
+    let message = format!("There is no {what} on {}, so NCCL takes a slot that is {}. {effect}.", gid_slots::names(&lacking), list(lacking.iter().map(|slot| slot.sort())));
+    let finding = gid_slots::finding(severity, owner, message, &lacking).affecting(&set);
+    Ok(finding.evidence(set.iter().filter_map(|name| case.setting_line(name))).fix(fix).when(!lacking.is_empty()))
+}

@@ -1,0 +1,102 @@
+//! The GID slot that NCCL takes on each RoCE port in use.
+
+use fabdoctor_topology::{Gid, GidKind, LinkLayer};
+
+use crate::checks::prelude::*;
+use crate::nccl::GidChoice;
+
+pub struct Slot<'a> {
+    pub lane: Lane<'a>,
+    pub choice: &'a GidChoice,
+    pub gid: Option<&'a Gid>,
+}
+
+impl Slot<'_> {
+    /// Such as `IPv4 RoCE v2`. Both ends of a connection must be of one sort.
+    pub fn sort(&self) -> String {
+        let Some(gid) = self.gid else { return "empty".into() };
+        let family = match gid.address() {
+            _ if gid.is_link_local() => "link-local",
+            address if address.is_ipv4() => "IPv4",
+            _ => "IPv6",
+        };
+        let version = match gid.kind {
+            Ok(GidKind::RoceV1) => "RoCE v1",
+            Ok(GidKind::RoceV2) => "RoCE v2",
+            Err(_) => "of another network namespace",
+        };
+        format!("{family} {version}")
+    }
+
+    pub fn is_routable(&self) -> bool {
+        self.gid.is_some_and(is_routable)
+    }
+
+    pub fn line(&self) -> String {
+        let index = self.choice.index.map_or("?".into(), |index| index.to_string());
+        match (&self.choice.failure, self.gid) {
+            (Some(failure), _) => format!("{}: {failure}", self.lane.name()),
+            (None, gid) => {
+                let address = gid.map_or(String::new(), |gid| format!(", {}", gid.address()));
+                format!("{} slot {index}: {}{address}", self.lane.name(), self.sort())
+            }
+        }
+    }
+}
+
+pub fn is_routable(gid: &Gid) -> bool {
+    gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local()
+}
+
+/// Those whose table is known. InfiniBand is addressed by LID, and has none.
+pub fn in_use<'a>(case: &Case<'a>) -> Result<Vec<Slot<'a>>, Unjudged> {
+    let mut all = case.node.hcas.iter().flat_map(|hca| &hca.ports);
+    applies(all.any(|port| port.link_layer != Ok(LinkLayer::Unspecified)))?;
+    case.rdma_plan()?;
+    let mut ports = case.ports_in_use();
+    ports.retain(|(_, port)| {
+        port.link_layer == Some(LinkLayer::Ethernet) || port.gid.failure.is_some()
+    });
+    applies(!ports.is_empty())?;
+    let slot = |(lane, port): (Lane<'a>, &'a crate::nccl::NetPort)| {
+        let table = case.seen(&lane.port.gids, "GID tables")?;
+        if !table.unreadable.is_empty() {
+            case.could_not_see(format!(
+                "the GID table of {} could not be read in full",
+                lane.name()
+            ));
+            return None;
+        }
+        Some(Slot {
+            lane,
+            choice: &port.gid,
+            gid: port.gid.index.and_then(|index| table.get(index)),
+        })
+    };
+    Ok(ports.into_iter().filter_map(slot).collect())
+}
+
+pub fn finding(
+    severity: crate::Severity,
+    owner: crate::Owner,
+    message: String,
+    slots: &[&Slot],
+) -> Finding {
+    Finding::new(severity, owner, Predicted, message)
+        .about_hcas(slots.iter().map(|slot| slot.lane.hca))
+        .evidence(slots.iter().map(|slot| slot.line()))
+}
+
+pub fn names(slots: &[&Slot]) -> String {
+    list(slots.iter().map(|slot| slot.lane.name()))
+}
+
+/// The index that suits every port, as a command, or else what to do.
+pub fn forced_index_fix(case: &Case) -> String {
+    match case.model.gid_index_for_all() {
+        Some(index) => format!("export NCCL_IB_GID_INDEX={index}"),
+        None => {
+            "No one index suits every port: use a newer NCCL with NCCL_IB_GID_INDEX unset.".into()
+        }
+    }
+}

@@ -1,0 +1,84 @@
+use fabdoctor_topology::{BusId, Hca, Node, Unknown};
+
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "acs-redirect",
+    scope: Scope::Node,
+    summary: "A PCIe switch sends the traffic between a GPU and its NIC up to the CPU.",
+    why: "With ACS redirection on, GPUDirect RDMA detours through the root complex, which can halve \
+          its rate or hang it. NCCL cannot see this. Only the switch ports between a GPU and its \
+          NIC are judged. Virtual machines need ACS, and so does ConnectX-8 Data Direct: neither is \
+          judged. The setting can be read only by root.",
+    fix: "Turn ACS off in the firmware, or clear it with `setpci` at every boot. Do not on a host \
+          that passes these devices to virtual machines.",
+    echoes: &[],
+    judge,
+};
+
+/// Request redirect and completion redirect.
+const REDIRECTS: u16 = 0b1100;
+const DATA_DIRECT: (u16, u16) = (0x15b3, 0x2100);
+
+/// The downstream ports below the switch that the two share. Without one, all goes via the CPU.
+fn ports_between(node: &Node, gpu: BusId, nic: BusId) -> Vec<BusId> {
+    let above = |id| node.bridges_above(id).map(|bridge| bridge.bus_id).collect_vec();
+    let (own, other) = (above(gpu), above(nic));
+    if own.last().is_none() || own.last() != other.last() {
+        return Vec::new();
+    }
+    let unshared = |these: &[BusId], those: &[BusId]| {
+        these.iter().copied().take_while(|id| !those.contains(id)).step_by(2).collect_vec()
+    };
+    [unshared(&own, &other), unshared(&other, &own)].concat()
+}
+
+pub fn has_data_direct(node: &Node) -> bool {
+    node.pci.values().any(|function| function.vendor.ok().zip(function.device.ok()) == Some(DATA_DIRECT))
+}
+
+fn judge(case: &Case) -> Judged {
+    let health = case.health()?;
+    applies(!health.is_virtual)?;
+    let path = |(gpu, hca): &(BusId, &Hca)| {
+        rails::card(case.node, hca).map_or(Vec::new(), |card| ports_between(case.node, *gpu, card.bus_id))
+    };
+    applies(case.rails.iter().any(|rail| !path(rail).is_empty()))?;
+    if has_data_direct(case.node) {
+        return unchecked("Data Direct needs particular ACS bits; check them with rdma_topo");
+    }
+    let redirects = |port: &BusId| match health.acs.get(port).copied().unwrap_or(Err(Unknown::NotRecorded)) {
+        Ok(control) => (control & REDIRECTS != 0).then_some((*port, control)),
+        Err(why) => {
+            case.could_not_see(match why {
+                Unknown::Denied => "only root can read ACS; run it with sudo".to_owned(),
+                _ => format!("PCI configuration: {why}"),
+            });
+            None
+        }
+    };
+    let with_ports = case.rails.iter().map(|rail| (rail, path(rail).iter().filter_map(redirects).collect_vec()));
+    let hit = with_ports.filter(|(_, ports)| !ports.is_empty()).collect_vec();
+    let ports = hit.iter().flat_map(|(_, ports)| ports).unique().collect_vec();
+    let gpus = hit.iter().map(|((gpu, _), _)| *gpu).collect_vec();
+    let message = format!(
+        "ACS on {} sends the traffic between {} and {} through the CPU.",
+        count(ports.len(), "switch port"),
+        case.gpu_names(&gpus),
+        list(hit.iter().map(|((_, hca), _)| &hca.name))
+    );
+    let lines = hit.iter().flat_map(|((gpu, hca), ports)| {
+        ports.iter().map(move |(port, bits)| format!("{port}, between {gpu} and {}: ACS control {bits:#06x}", hca.name))
+    });
+    let fix = format!(
+        "for p in {}; do setpci -s $p ECAP_ACS+6.w=0; done\nThat lasts until reboot: turn ACS off in the firmware too.",
+        ports.iter().map(|(port, _)| port).join(" ")
+    );
+    let mut finding = Finding::new(Warning, Admin, Observed, message);
+    for ((gpu, hca), ports) in &hit {
+        for (port, _) in ports {
+            finding = finding.about_one([port.to_string(), hca.name.clone(), gpu.to_string()]);
+        }
+    }
+    Ok(finding.evidence(lines).fix(fix).when(!hit.is_empty()))
+}

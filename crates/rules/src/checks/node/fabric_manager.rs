@@ -1,0 +1,42 @@
+use fabdoctor_topology::{DriverFailure, Fabric, Gpu, NvLinkPeer, PciDevice};
+
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "fabric-manager",
+    scope: Scope::Node,
+    summary: "Fabric Manager has not brought up the NVSwitches.",
+    why: "Until it has, CUDA fails with error 802, system not yet initialized. It stops when its \
+          version is not exactly the driver's. GPUs before Hopper do not report its state, so there \
+          it shows only when CUDA is asked, which `--scope node` does not do.",
+    fix: "`systemctl restart nvidia-fabricmanager`, with the package of the driver's version. On \
+          NVL72 racks it runs on the switch trays.",
+    echoes: &[],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let gpus = case.gpus_from_nvml()?;
+    let on_switch = |gpu: &&Gpu| gpu.nvlinks.iter().flatten().any(|link| link.remote_type == NvLinkPeer::Switch);
+    let has_state = gpus.iter().any(|gpu| gpu.fabric.is_some());
+    applies(has_state || gpus.iter().any(on_switch) || case.node.pci.values().any(PciDevice::is_nvswitch))?;
+    let cuda_refuses = matches!(&case.node.driver.cuda_failure, Some(DriverFailure::Failed(why)) if why.contains("802"));
+    let state = |gpu: &Gpu| match gpu.fabric {
+        Some(Fabric::NotStarted) => Some("registration has not started"),
+        Some(Fabric::InProgress) => Some("registration is still in progress"),
+        Some(Fabric::Failed) => Some("registration failed"),
+        None if cuda_refuses => Some("CUDA fails with error 802"),
+        // CUDA numbers a GPU only once its switches are up.
+        None if gpu.cuda_index.is_none() => {
+            case.could_not_see("Fabric Manager's state: not recorded");
+            None
+        }
+        _ => None,
+    };
+    let waiting = gpus.iter().filter_map(|gpu| Some((gpu.bus_id, state(gpu)?))).collect_vec();
+    let ids = waiting.iter().map(|(id, _)| *id).collect_vec();
+    let message = format!("Fabric Manager is not ready for {}: CUDA will not start there.", case.gpu_names(&ids));
+    let finding = Finding::new(Error, Admin, Observed, message).about(ids);
+    let finding = finding.evidence(waiting.iter().map(|(id, state)| format!("{id}: {state}")));
+    case.settled(finding.fix("systemctl restart nvidia-fabricmanager").when(!waiting.is_empty()))
+}

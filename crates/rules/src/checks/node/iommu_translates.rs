@@ -1,0 +1,36 @@
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "iommu-translates",
+    scope: Scope::Node,
+    summary: "The IOMMU translates the DMA of GPUs or their NICs.",
+    why: "On bare metal, peer-to-peer traffic then has to pass through the root complex, and \
+          NVIDIA does not support it on PCIe. Virtual machines and ConnectX-8 Data Direct rely on \
+          the IOMMU, and are not judged.",
+    fix: "Boot with `iommu=pt`, or `iommu.passthrough=1` on Arm.",
+    echoes: &[],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let (node, health) = (case.node, case.health()?);
+    let has_peers = node.gpus.len() > 1 || !case.rails.is_empty();
+    applies(has_peers && !health.is_virtual && !super::acs_redirect::has_data_direct(node))?;
+    let gpus = node.gpus.iter().map(|gpu| (gpu.bus_id, gpu.bus_id.to_string()));
+    let nics = case.rails.iter().filter_map(|(_, hca)| Some((rails::card(node, hca)?.bus_id, hca.name.clone())));
+    let translated = gpus.chain(nics).unique().filter_map(|(id, name)| {
+        let mode = case.seen(health.iommu.get(&id)?, "IOMMU groups")?.as_ref()?;
+        mode.starts_with("DMA").then_some((id, name, mode))
+    });
+    let translated = translated.collect_vec();
+    let message = format!(
+        "The IOMMU translates the DMA of {} among the GPUs and their NICs, which slows or breaks peer-to-peer traffic.",
+        count(translated.len(), "device")
+    );
+    let is_arm = node.cpu.arch == Some(fabdoctor_topology::CpuArch::Arm);
+    Ok(Finding::new(Warning, Admin, Observed, message)
+        .about(translated.iter().map(|(_, name, _)| name))
+        .evidence(translated.iter().map(|(id, _, mode)| format!("/sys/bus/pci/devices/{id}/iommu_group/type: {mode}")))
+        .fix(format!("Add {} to the kernel's command line.", if is_arm { "iommu.passthrough=1" } else { "iommu=pt" }))
+        .when(!translated.is_empty()))
+}

@@ -1,0 +1,88 @@
+use std::time::Duration;
+
+use fabdoctor_topology::Counters;
+
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "link-errors",
+    scope: Scope::Node,
+    summary: "A rail's error counters are rising.",
+    why: "Totals since boot prove nothing, and are only information. A change is judged over \
+          `--interval`, or since a `--baseline` of this same node. Any lost link, integrity error, \
+          overrun or exhausted retry counts. The other limits are 120 symbol errors an hour, 5 \
+          recoveries a minute and, each second, 10 receive errors, 100 discards, 1 timeout and 10 \
+          sequence errors or slow restarts.",
+    fix: "For link errors, reseat or replace the cable and transceivers. Discards, timeouts and \
+          sequence errors alone point to congestion or loss further along.",
+    echoes: &[],
+    judge,
+};
+
+/// How many a second are normal. Any rise of a counter that is not here is too much.
+const TOLERATED: [(&str, f64); 7] = [
+    ("symbol_error", 120.0 / 3600.0),
+    ("link_error_recovery", 5.0 / 60.0),
+    ("port_rcv_errors", 10.0),
+    ("port_xmit_discards", 100.0),
+    ("local_ack_timeout_err", 1.0),
+    ("packet_seq_err", 10.0),
+    ("roce_slow_restart", 10.0),
+];
+/// These stop at their largest value instead of wrapping.
+const FULL: [(&str, u64); 4] =
+    [("link_downed", 0xff), ("link_error_recovery", 0xff), ("symbol_error", 0xffff), ("port_rcv_errors", 0xffff)];
+/// Taken for the age of a baseline that does not tell its own.
+const UNKNOWN_AGE: Duration = Duration::from_secs(60);
+
+/// An earlier reading of this very port, and how long ago it was made.
+fn earlier<'a>(case: &Case<'a>, lane: Lane) -> Option<(&'a Counters, Option<Duration>)> {
+    let examination = case.examination().ok()?;
+    if let Some(counters) = &examination.health.ports.get(&lane.key())?.earlier_counters {
+        return Some((counters, examination.interval));
+    }
+    let (before, (_, health)) = (case.in_baseline(lane)?, examination.baseline?);
+    let is_same_card = before.hca.system_image_guid.is_ok() && before.hca.system_image_guid == lane.hca.system_image_guid;
+    let counters = health.ports.get(&before.key())?.counters.as_ref().ok().filter(|_| is_same_card)?;
+    let age = examination.health.uptime.ok().zip(health.uptime.ok()).and_then(|(now, then)| now.checked_sub(then));
+    Some((counters, age))
+}
+
+fn judge(case: &Case) -> Judged {
+    let health = case.health()?;
+    let mut lanes = case.compute_ports()?;
+    lanes.retain(|lane| case.node.function_of(lane.hca).is_some_and(|own| !own.is_efa()));
+    applies(!lanes.is_empty())?;
+    let (mut rising, mut totals) = (Vec::new(), Vec::new());
+    for lane in lanes {
+        let port = health.ports.get(&lane.key());
+        let Some(now) = port.and_then(|port| case.seen(&port.counters, "error counters")) else { continue };
+        let before = earlier(case, lane);
+        for (name, value) in now.iter().filter(|(_, value)| *value > 0) {
+            match before.and_then(|(counters, age)| Some((counters.get(name)?, age))) {
+                Some((then, _)) if then == value && FULL.contains(&(name, value)) => {
+                    case.could_not_see(format!("{name} of {} is full; clear it with perfquery -R", lane.name()));
+                }
+                Some((then, age)) if then <= value => {
+                    let tolerated = TOLERATED.iter().find(|(known, _)| *known == name).map_or(0.0, |(_, rate)| *rate);
+                    if (value - then) as f64 > tolerated * age.unwrap_or(UNKNOWN_AGE).as_secs_f64() {
+                        rising.push((lane, format!("{} {name}: {then} to {value}", lane.name())));
+                    }
+                }
+                // A link goes down once whenever its driver restarts it.
+                _ if (name, value) == ("link_downed", 1) => {}
+                _ => totals.push((lane, format!("{} {name}: {value}", lane.name()))),
+            }
+        }
+    }
+    let finding = |severity, found: &[(Lane, String)], says: &str, fix: &str| {
+        let message = says.replace("{}", &list(found.iter().map(|(lane, _)| lane.name())));
+        let finding = Finding::new(severity, Admin, Observed, message).about_hcas(found.iter().map(|(lane, _)| lane.hca));
+        finding.evidence(found.iter().map(|(_, line)| line)).fix(fix).when(!found.is_empty())
+    };
+    Ok([
+        finding(Warning, &rising, "Errors are rising on {}.", "Reseat or replace the cable, and look at the switch port's counters."),
+        finding(Info, &totals, "Errors were counted on {} at some time since boot.", "See whether they rise, under load: fabdoctor check --interval 10s"),
+    ]
+    .concat())
+}

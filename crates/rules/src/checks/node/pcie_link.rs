@@ -1,0 +1,88 @@
+use fabdoctor_topology::{BusId, Node, PciDevice};
+
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "pcie-link",
+    scope: Scope::Node,
+    summary: "A PCIe link above a GPU or its NIC is narrower or slower than both its ends allow.",
+    why: "The link trained badly, and caps all traffic through it. A link is compared with the \
+          lesser of its two ends, so a new card in an older slot is fine. An idle GPU lowers its \
+          speed on purpose, so only its width is judged; a GPU with C2C does not use PCIe for data. \
+          Virtual machines invent these figures, so there a link is only compared with its like.",
+    fix: "Power-cycle the node. If the link stays low, reseat the card, riser or cable.",
+    echoes: &[],
+    judge,
+};
+
+/// A link's lanes and generation.
+type Size = (u16, u8);
+
+struct Hop<'a> {
+    /// The end that is further from the CPU.
+    lower: &'a PciDevice,
+    now: Size,
+    able: Size,
+}
+
+impl<'a> Hop<'a> {
+    fn above(node: &'a Node, lower: &'a PciDevice, may_idle: bool) -> Option<Self> {
+        let upper = node.pci.get(&lower.parent?)?;
+        let size = |link: fabdoctor_topology::Link| link.lanes().zip(link.generation());
+        let (own, other, mut now) = (size(lower.max_link)?, size(upper.max_link)?, size(lower.link)?);
+        let able = (own.0.min(other.0), own.1.min(other.1));
+        now.1 = if may_idle { able.1 } else { now.1 };
+        Some(Self { lower, now, able })
+    }
+
+    fn is_low(&self) -> bool {
+        self.now.0 < self.able.0 || self.now.1 < self.able.1
+    }
+}
+
+fn judge(case: &Case) -> Judged {
+    let (node, health) = (case.node, case.health()?);
+    let gpus = node.gpus.iter().filter(|gpu| gpu.c2c.is_none());
+    let gpus = gpus.map(|gpu| (gpu.bus_id, format!("GPU {}", gpu.index), gpu.bus_id.to_string(), true));
+    let hcas = case.compute_hcas().unwrap_or_default().into_iter();
+    let nics = hcas.filter_map(|hca| Some((rails::card(node, hca)?.bus_id, hca.name.clone(), hca.name.clone(), false)));
+    let ends: Vec<(BusId, String, String, bool)> = gpus.chain(nics).collect();
+    applies(!ends.is_empty())?;
+
+    let mut hops = Vec::new();
+    for (id, label, subject, is_gpu) in &ends {
+        let own = node.pci.get(id).and_then(|device| Hop::above(node, device, *is_gpu));
+        if own.is_none() && !health.is_virtual {
+            case.could_not_see("some PCIe links do not report their size");
+        }
+        // An AMD GPU idles behind a switch of its own.
+        let is_its_own = |switch: &PciDevice| *is_gpu && node.pci.get(id).is_some_and(|gpu| gpu.vendor == switch.vendor);
+        let switches = node.switches_above(*id).filter_map(|switch| Hop::above(node, switch, is_its_own(switch)));
+        hops.extend(own.into_iter().chain(switches).map(|hop| (hop, label, subject)));
+    }
+    let has_better_twin = |hop: &Hop| {
+        let is_twin = |other: &Hop| (other.lower.vendor, other.lower.device) == (hop.lower.vendor, hop.lower.device);
+        hops.iter().any(|(other, ..)| is_twin(other) && other.able == hop.able && !other.is_low())
+    };
+    let low = hops.iter().filter(|(hop, ..)| hop.is_low() && (!health.is_virtual || has_better_twin(hop))).collect_vec();
+    if health.is_virtual && low.is_empty() {
+        return unchecked("a virtual machine does not show the real PCIe links");
+    }
+    let size = |(lanes, generation): Size| format!("Gen{generation} x{lanes}");
+    let links = low.iter().map(|(hop, ..)| hop).unique_by(|hop| hop.lower.parent).collect_vec();
+    let message = format!(
+        "PCIe runs at {} instead of {} on the way to {}.",
+        list(links.iter().map(|hop| size(hop.now))),
+        list(links.iter().map(|hop| size(hop.able))),
+        list(low.iter().map(|(_, label, _)| label))
+    );
+    let line = |hop: &&Hop| {
+        let port = hop.lower.parent.map_or(String::new(), |port| port.to_string());
+        format!("{port} to {}: {}, where both ends allow {}", hop.lower.bus_id, hop.lower.link, size(hop.able))
+    };
+    let finding = low.iter().fold(Finding::new(Warning, Vendor, Observed, message), |finding, (hop, _, subject)| {
+        finding.about_one([(*subject).clone(), hop.lower.bus_id.to_string()])
+    });
+    let fix = "Power-cycle the node; if the link stays low, reseat the card or its riser.";
+    Ok(finding.evidence(links.iter().map(line)).fix(fix).when(!low.is_empty()))
+}

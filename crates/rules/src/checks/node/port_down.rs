@@ -1,0 +1,62 @@
+use fabdoctor_topology::PortState;
+
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "port-down",
+    scope: Scope::Node,
+    summary: "A port that should be up has no link.",
+    why: "NCCL leaves it out without a message, so its GPUs borrow other NICs and this node numbers \
+          its nets unlike the rest. Many ports are down by design, so one is reported only if the \
+          baseline has it up, `NCCL_IB_HCA` names it, or it is a rail that has an IP address, whose \
+          like on other cards are up, or beside which no rail is up.",
+    fix: "Check the cable, the transceiver and the switch port; `mlxlink -d DEVICE` says why there \
+          is no link. Waive the rule for a port that is meant to be down.",
+    echoes: &[],
+    judge,
+};
+
+/// Why a rail's port is not a spare, if anything shows that.
+fn why_rail_should_be_up(case: &Case, lane: Lane, rails: &[Lane]) -> Option<&'static str> {
+    let id = lane.hca.bus_id?;
+    let position = |lane: &Lane| (rails::kind(case.node, lane.hca), lane.hca.bus_id.map(|id| id.function), lane.port.number);
+    let like = rails.iter().filter(|other| position(other) == position(&lane));
+    let (up, down): (Vec<&Lane>, Vec<&Lane>) = like.partition(|other| other.port.is_active());
+    let card_is_up = rails.iter().any(|other| other.port.is_active() && other.hca.bus_id.is_some_and(|own| own.same_slot(id)));
+    let mut gids = lane.port.gids.iter().flat_map(|table| &table.entries);
+    if !up.is_empty() && (!card_is_up || up.len() >= down.len()) {
+        Some("its like on other cards are up")
+    } else if gids.any(|gid| gid.address().is_ipv4()) {
+        Some("it has an IP address")
+    } else {
+        rails.iter().all(|other| other.port.state == Ok(PortState::Down)).then_some("no rail is up")
+    }
+}
+
+fn judge(case: &Case) -> Judged {
+    case.health()?;
+    let rails = case.compute_ports().unwrap_or_default();
+    let has_baseline = case.examination()?.baseline.is_some();
+    let all = case.node.hcas.iter().flat_map(Lane::all).collect_vec();
+    applies(!rails.is_empty() || all.iter().any(|lane| has_baseline || case.is_named(*lane)))?;
+    for lane in &rails {
+        case.seen(&lane.port.state, &format!("the state of {}", lane.name()));
+    }
+    let why = |lane: Lane| match case.in_baseline(lane) {
+        _ if case.is_named(lane) => Some("NCCL_IB_HCA names it"),
+        Some(before) => before.port.is_active().then_some("the baseline has it up"),
+        None if rails.iter().any(|rail| rail.key() == lane.key()) => why_rail_should_be_up(case, lane, &rails),
+        None => None,
+    };
+    let down = all.into_iter().filter(|lane| lane.port.state == Ok(PortState::Down));
+    let down = down.filter_map(|lane| Some((lane, why(lane)?))).collect_vec();
+    let hcas = down.iter().map(|(lane, _)| lane.hca).collect_vec();
+    let line = |(lane, why): &(Lane, &str)| {
+        let physical = lane.port.physical_state.as_ref().map_or(String::new(), |state| format!(" ({state})"));
+        format!("{}: DOWN{physical}, though {why}", lane.file("state"))
+    };
+    let message = format!("There is no link on {}{}.", list(down.iter().map(|(lane, _)| lane.name())), case.serving(&hcas));
+    let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
+    let finding = finding.affecting(case.served_by(&hcas)).evidence(down.iter().map(line));
+    case.settled(finding.fix("Check the cable, the transceiver and the switch port.").when(!down.is_empty()))
+}

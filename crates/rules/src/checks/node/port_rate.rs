@@ -1,0 +1,50 @@
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "port-rate",
+    scope: Scope::Node,
+    summary: "A rail runs at a lower rate than its like, or than in the baseline.",
+    why: "The link came up on fewer lanes or at a lower speed, and holds back every collective \
+          that crosses it. Only rails of one model are compared, so a slower storage NIC is fine. \
+          Rails that are all equally slow show only against `--baseline`.",
+    fix: "Reseat or replace the cable, and check the switch port's speed and split settings.",
+    echoes: &[],
+    judge,
+};
+
+fn judge(case: &Case) -> Judged {
+    let mut lanes = case.compute_ports()?;
+    lanes.retain(|lane| lane.port.is_active() && case.is_rail(lane.hca));
+    applies(!lanes.is_empty())?;
+    let rate = |lane: Lane| lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s);
+    let model = |lane: Lane| rails::model(case.node, lane.hca);
+    let mut low = Vec::new();
+    for lane in lanes.iter().copied() {
+        let Some(own) = case.seen(&lane.port.rate, &format!("the rate of {}", lane.name())) else { continue };
+        let like = lanes.iter().copied().filter(|other| other.key() != lane.key() && model(*other) == model(lane));
+        let expected = match case.in_baseline(lane).and_then(rate) {
+            Some(before) => Some(before),
+            None => like.filter_map(rate).reduce(f64::max),
+        };
+        match expected {
+            Some(expected) if own.gbit_per_s < expected  => low.push((lane, own, expected)),
+            Some(_) => {}
+            None => case.could_not_see("a rail has no like to compare its rate with; give --baseline"),
+        }
+    }
+    let hcas = low.iter().map(|(lane, ..)| lane.hca).collect_vec();
+    let message = format!(
+        "The rate is {} Gb/s instead of {} Gb/s on {}{}.",
+        list(low.iter().map(|(_, own, _)| own.gbit_per_s)),
+        list(low.iter().map(|(.., expected)| expected)),
+        list(low.iter().map(|(lane, ..)| lane.name())),
+        case.serving(&hcas)
+    );
+    let lines = low.iter().map(|(lane, own, _)| {
+        let detail = own.lanes.zip(own.generation.as_ref()).map(|(lanes, name)| format!(" ({lanes}X {name})"));
+        format!("{}: {} Gb/sec{}", lane.file("rate"), own.gbit_per_s, detail.unwrap_or_default())
+    });
+    let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
+    let finding = finding.affecting(case.served_by(&hcas)).evidence(lines);
+    case.settled(finding.fix("Reseat or replace the cable, and check the switch port.").when(!low.is_empty()))
+}

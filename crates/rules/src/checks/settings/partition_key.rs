@@ -1,0 +1,43 @@
+use fabdoctor_topology::LinkLayer;
+
+use crate::checks::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "partition-key",
+    scope: Scope::Job,
+    summary: "`NCCL_IB_PKEY` is not the index of a key on every port.",
+    why: "It is a position in the port's P_Key table, not the key. With a key such as `0x8001`, or \
+          the index of an empty entry, no queue pair connects. RoCE has only entry 0.",
+    fix: "Find the key with `grep -r . /sys/class/infiniband/*/ports/1/pkeys`, and use the file's name.",
+    echoes: &[],
+    judge,
+};
+
+const VARIABLE: &str = "NCCL_IB_PKEY";
+/// Longer than any adapter's table.
+const MAX_ENTRIES: i64 = 1024;
+
+fn judge(case: &Case) -> Judged {
+    let index = case.number_set(VARIABLE).filter(|index| *index != 0).ok_or(Unjudged::NotApplicable)?;
+    case.rdma_plan()?;
+    let lanes = case.ports_in_use().into_iter().map(|(lane, _)| lane).collect_vec();
+    let table = |lane: Lane| case.health().ok()?.partition_keys.get(&lane.key());
+    let lacks = |lane: &Lane| {
+        !(0..MAX_ENTRIES).contains(&index)
+            || lane.port.link_layer == Ok(LinkLayer::Ethernet)
+            || table(*lane).and_then(|keys| case.seen(keys, "P_Key tables")).is_some_and(|keys| !keys.contains_key(&(index as u32)))
+    };
+    let lacking = lanes.into_iter().filter(lacks).collect_vec();
+    let Some(first) = lacking.first() else { return Ok(Vec::new()) };
+    let mut keys = table(*first).into_iter().flatten().flatten();
+    let fix = match keys.find(|(_, key)| i64::from(**key & 0x7fff) == index & 0x7fff) {
+        Some((position, _)) => format!("export {VARIABLE}={position}"),
+        None => format!("Give the key's place in {}, or unset {VARIABLE}.", first.file("pkeys")),
+    };
+    let effect = format!(
+        "is an index, and the P_Key table has no such entry on {}: the job will not connect",
+        list(lacking.iter().map(|lane| lane.name()))
+    );
+    let finding = case.about_setting(Error, VARIABLE, &effect);
+    Ok(vec![finding.affecting(lacking.iter().map(|lane| &lane.hca.name)).fix(fix)])
+}

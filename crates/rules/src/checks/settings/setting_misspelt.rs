@@ -1,0 +1,76 @@
+use fabdoctor_job::{Setting, Variable};
+
+use crate::checks::prelude::*;
+use crate::words::shell_word;
+
+pub const RULE: Rule = Rule {
+    id: "setting-misspelt",
+    scope: Scope::Job,
+    summary: "A variable is not one of NCCL's, and is close to one that is.",
+    why: "NCCL never reports a name that it does not know. Names that resemble none of its own \
+          are left alone, since plugins and frameworks have `NCCL_` variables too.",
+    fix: "Use the name that the finding suggests. If a plugin does read this one, waive the rule for it.",
+    echoes: &[],
+    judge,
+};
+
+/// Whether `name` is `known` with its words in another order, one left out, or IB for NET.
+fn has_same_words(name: &str, known: &str) -> bool {
+    let words = |name: &str| name.replace("_NET_", "_IB_").split('_').map(str::to_owned).sorted().collect_vec();
+    let (own, all) = (words(name), words(known));
+    // Shorter names, such as NCCL_TIMEOUT, are what frameworks choose.
+    own == all || (own.len() > 2 && own.len() + 1 == all.len() && own.iter().all(|word| all.contains(word)))
+}
+
+fn likely_name(name: &str) -> Option<&'static str> {
+    let name = name.to_ascii_uppercase();
+    let known = || Variable::all().iter().filter(|known| known.is_nccls()).map(|known| known.name);
+    let allowed = (name.len() / 8).clamp(1, 2);
+    let by_letters = known().filter(|known| known.len().abs_diff(name.len()) <= allowed);
+    let by_letters = by_letters.map(|known| (strsim::osa_distance(&name, known), known)).min();
+    let by_letters = by_letters.filter(|(distance, _)| *distance <= allowed).map(|(_, known)| known);
+    by_letters.or_else(|| known().filter(|known| has_same_words(&name, known)).min_by_key(|known| known.len()))
+}
+
+fn judge(case: &Case) -> Judged {
+    applies(case.settings.iter().next().is_some())?;
+    let finding = |setting: &Setting| {
+        let (name, value) = (&setting.winner.name, setting.winner.text()?);
+        // RCCL has twins of many of NCCL's variables.
+        if Variable::find(name).is_some() || setting.intended_name().is_some() || name.starts_with("RCCL_") {
+            return None;
+        }
+        let likely = likely_name(name)?;
+        let message = format!("NCCL does not read {name}. It looks like {likely}.");
+        let finding = Finding::new(Warning, User, Predicted, message).about([name]);
+        let fix = format!("unset {}; export {likely}={}", shell_word(name), shell_word(value));
+        Some(finding.evidence(case.setting_line(name)).fix(fix))
+    };
+    Ok(case.settings.iter().filter_map(finding).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_are_told_from_other_programs_variables() {
+        let slips = [
+            ("NCCL_IB_GID_IDNEX", "NCCL_IB_GID_INDEX"),
+            ("NCCL_GDR_LEVEL", "NCCL_NET_GDR_LEVEL"),
+            ("NCCL_IB_GDR_LEVEL", "NCCL_NET_GDR_LEVEL"),
+            ("NCCL_DISABLE_IB", "NCCL_IB_DISABLE"),
+            ("NCCL_SOCKET_IFACE", "NCCL_SOCKET_IFNAME"),
+            ("nccl_debug", "NCCL_DEBUG"),
+        ];
+        for (slip, meant) in slips {
+            assert_eq!(likely_name(slip), Some(meant));
+        }
+        let others = "NCCL_ASYNC_ERROR_HANDLING NCCL_BLOCKING_WAIT NCCL_TIMEOUT NCCL_VERSION NCCL_HOME \
+                      NCCL_ROOT NCCL_FASTRAK_IFNAME NCCL_GPUDIRECTTCPX_SOCKET_IFNAME NCCL_SHARP_DISABLE \
+                      NCCL_UCX_TLS NCCL_PLUGIN_P2P TORCH_NCCL_DEBUG GLOO_SOCKET_IFNAME NCCL_LIB_DIR";
+        for name in others.split_whitespace() {
+            assert_eq!(likely_name(name), None, "{name}");
+        }
+    }
+}
