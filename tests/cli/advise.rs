@@ -165,6 +165,7 @@ fn gids_are_chosen_as_the_release_allows() {
     readdress(&node, "mlx5_1", Some((4, "::ffff:10.101.0.9\n")));
     assert_eq!(advice(&node, &env("IB_GID_INDEX=3")), "-IB_GID_INDEX");
     assert_eq!(advice(&node, "--nccl-version 2.20"), "IB_GID_INDEX=3 IB_HCA=^=mlx5_1");
+    run(&node, "advise --nccl-version 2.20").says("in another slot or family: mlx5_1.");
 
     (0..8).for_each(|rail| readdress(&node, &format!("mlx5_{rail}"), Some((4, "fd00::9\n"))));
     assert_eq!(advice(&node, ""), "IB_ADDR_FAMILY=AF_INET6");
@@ -176,18 +177,18 @@ fn ports_that_would_hold_the_job_back_are_left_out() {
     let unaddressed = Unpacked::shape("hgx-h200-roce");
     readdress(&unaddressed, "mlx5_1", None);
     assert_eq!(advice(&unaddressed, ""), "IB_HCA=^=mlx5_1");
-    run(&unaddressed, "advise").says("No RoCE v2 address fits on mlx5_1");
+    run(&unaddressed, "advise").says("Left out for lack of a RoCE v2 address: mlx5_1.");
 
     let mixed = Unpacked::shape("hgx-h200-roce");
     port(&mixed, "mlx5_6", "link_layer", "InfiniBand\n");
     assert_eq!(advice(&mixed, ""), "IB_HCA=^=mlx5_6");
     run(&mixed, "advise").says("leaves out mlx5_6 (InfiniBand)");
 
-    let slow = Unpacked::shape("gb200-tray");
-    port(&slow, "mlx5_0", "rate", "100 Gb/sec (4X EDR)\n");
-    port(&slow, "mlx5_1", "rate", "100 Gb/sec (4X EDR)\n");
-    let flags = env("NET_GDR_LEVEL=SYS IB_HCA==mlx5_0,mlx5_1");
-    assert_eq!(support::json(&slow, &format!("advise {flags}"))["unset"], json!(["NCCL_IB_HCA"]));
+    let slow = Unpacked::shape("dual-port-bond");
+    port(&slow, "mlx5_1", "rate", "10 Gb/sec (1X QDR)\n");
+    assert_eq!(advice(&slow, ""), "IB_HCA=^=mlx5_1");
+    run(&slow, &format!("advise {}", env("IB_HCA==mlx5_1")))
+        .says("leaves out mlx5_1 (10 Gb/s). It adds mlx5_0 and mlx5_bond_0");
 }
 
 #[test]

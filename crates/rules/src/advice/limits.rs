@@ -5,8 +5,8 @@ use fabdoctor_topology::{Hca, Port};
 use itertools::Itertools;
 
 use super::moves;
-use super::outcome::Address;
-use super::ports;
+use super::outcome::{Address, UsedPort};
+use super::ports::{self, roce_v2_gids};
 use super::reasons::{names, poor_addresses};
 use super::trial::{Bench, Trial};
 use crate::nccl::{PlannedGpu, SocketCause, Standing, Verdict};
@@ -54,9 +54,19 @@ fn addresses(bench: &Bench, best: &Trial) -> Option<String> {
     best.edits.get(ports::HCA)?;
     let mut poor = ports::offered(bench.model_of(best), "");
     poor.retain(|port| port.reach() != Address::Routable);
-    (!poor.is_empty()).then(|| {
-        format!("No RoCE v2 address fits on {}, so the job goes without.", names(node, &poor))
-    })
+    let has_one = |port: &UsedPort| roce_v2_gids(node, port).next().is_some();
+    let (elsewhere, none): (Vec<_>, Vec<_>) = poor.into_iter().partition(has_one);
+    sentences([
+        ("Left out for lack of a RoCE v2 address", names(node, &none)),
+        ("Left out for a RoCE v2 address in another slot or family", names(node, &elsewhere)),
+    ])
+}
+
+/// `What: those.` for each list that is not empty.
+fn sentences(parts: [(&str, String); 2]) -> Option<String> {
+    let parts = parts.iter().filter(|(_, those)| !those.is_empty());
+    let text = parts.map(|(what, those)| format!("{what}: {those}.")).join(" ");
+    (!text.is_empty()).then_some(text)
 }
 
 /// Spare ports are down by design, and a pod sees devices that are not its own. So ports are
@@ -74,9 +84,7 @@ fn lost_ports(bench: &Bench, best: &Trial) -> Option<String> {
     });
     let are_odd = open.is_empty() || closed.len() < open.len();
     let closed = closed.iter().filter(|_| are_odd).map(|hca| &hca.name);
-    let parts = [("Not active", list(down)), ("Cannot be opened", list(closed))];
-    let parts = parts.iter().filter(|(_, those)| !those.is_empty());
-    Some(parts.map(|(what, those)| format!("{what}: {those}.")).join(" ")).filter(|l| !l.is_empty())
+    sentences([("Not active", list(down)), ("Cannot be opened", list(closed))])
 }
 
 pub fn left_alone(bench: &Bench, best: &Trial) -> Vec<String> {

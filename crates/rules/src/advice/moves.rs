@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use fabdoctor_job::{TopologyFileState, TopologySetting};
-use fabdoctor_topology::{BusId, Element, GidKind, LinkLayer, Node, Unknown};
+use fabdoctor_topology::{BusId, Element, Node, Unknown};
 use itertools::Itertools;
 
-use super::outcome::{Address, find_port};
+use super::outcome::Address;
 use super::ports::{self, HCA};
 use super::trial::{Bench, Edit, LEVEL, TOPO_FILE, Trial, remove, set};
 use crate::nccl::{Failure, Model, Verdict};
@@ -125,10 +125,7 @@ fn gid_choices(model: Model) -> Vec<Vec<Edit>> {
     }
     let own_choice =
         [GID_INDEX, FAMILY, "NCCL_IB_ADDR_RANGE", "NCCL_IB_ROCE_VERSION_NUM"].map(remove);
-    let roce = offered.iter().filter(|port| port.link_layer == Some(LinkLayer::Ethernet));
-    let tables = roce.filter_map(|port| find_port(model.node, &port.device, port.port));
-    let gids = tables.flat_map(|port| &port.gids).flat_map(|table| &table.entries);
-    let good = gids.filter(|gid| gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local());
+    let good = offered.iter().flat_map(|port| ports::roce_v2_gids(model.node, port));
     let suited = good.counts_by(|gid| (gid.address().is_ipv6(), gid.index));
     let indexes = suited.into_iter().sorted_by_key(|(slot, ports)| (Reverse(*ports), *slot));
     let forced = indexes.map(|((_, index), _)| vec![set(GID_INDEX, index.to_string())]);

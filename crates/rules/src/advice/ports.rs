@@ -1,6 +1,6 @@
 //! Values for `NCCL_IB_HCA`.
 
-use fabdoctor_topology::Node;
+use fabdoctor_topology::{Gid, GidKind, Node};
 use itertools::Itertools;
 
 use super::outcome::{UsedPort, find_port, wire_rates};
@@ -26,6 +26,16 @@ pub fn offered(model: Model, list: &str) -> Vec<UsedPort> {
         Some(UsedPort::new(model.node, &device, number, &choice))
     };
     taken_with(model, list).into_iter().filter_map(used).collect()
+}
+
+/// Those of a port that a router would forward.
+pub fn roce_v2_gids<'a>(
+    node: &'a Node,
+    port: &UsedPort,
+) -> impl Iterator<Item = &'a Gid> + use<'a> {
+    let table = find_port(node, &port.device, port.port).and_then(|port| port.gids.as_ref().ok());
+    let gids = table.into_iter().flat_map(|table| &table.entries);
+    gids.filter(|gid| gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local())
 }
 
 /// The job's list as its writer meant it, if NCCL takes other ports than that: without spaces,

@@ -124,7 +124,10 @@ fn effect(bench: &Bench, best: &Trial, name: &str, value: Option<&str>) -> Optio
     let was_slip = || slips::all(bench.model).iter().any(|slip| slip.name == name);
     Some(match (name, value) {
         (HCA, Some(list)) if ports::as_meant(bench.model).as_deref() == Some(list) => return None,
-        (HCA, Some(_)) => return left_out(bench, best),
+        (HCA, Some(_)) => {
+            let parts = [left_out(bench, best), let_in(bench, best)];
+            return parts.into_iter().flatten().reduce(|first, second| first + " " + &second);
+        }
         (HCA, None) => "Keep the list if the other ports are not meant for this job.".to_owned(),
         (GID_INDEX, Some(index)) if best.score.worst_address.0 == Some(Address::Routable) => {
             format!("Slot {index} is a RoCE v2 address on every port in use.")
@@ -144,9 +147,22 @@ fn effect(bench: &Bench, best: &Trial, name: &str, value: Option<&str>) -> Optio
         (_, Some(value)) if was_slip() && meant()? == value => {
             format!("{value} says what was meant.")
         }
-        (_, None) if was_slip() => format!("{} was probably meant, and is not needed.", meant()?),
+        (_, None) if was_slip() => {
+            format!("{} was probably meant, and would gain nothing.", meant()?)
+        }
         _ => return None,
     })
+}
+
+/// The ports that the job's own list left out, perhaps on purpose.
+fn let_in(bench: &Bench, best: &Trial) -> Option<String> {
+    bench.start.value(HCA)?;
+    let own = bench.model.ports_taken();
+    let mut added = ports::offered(bench.model_of(best), best.value(HCA)?);
+    added.retain(|port| !own.contains(&(port.device.clone(), port.port)));
+    let names = names(bench.model.node, &added);
+    (!added.is_empty())
+        .then(|| format!("It adds {names}: drop any that is not meant for this job."))
 }
 
 /// The ports that the advised list leaves out, by cause.
@@ -201,7 +217,7 @@ fn nearer_nic(node: &Node, best: &Trial) -> String {
         function.is_some_and(|function| function.physfn.is_some())
     };
     if node.gpus.iter().any(|gpu| gpu.c2c.is_some()) {
-        "A release that knows the C2C link (2.27 or later), with NICs on each GPU's own CPU."
+        "A NIC on each GPU's own CPU, which NCCL 2.27 and later reach over C2C by default."
             .to_owned()
     } else if moves::is_flat(node) {
         "A NIC under each GPU's PCIe switch. This node shows no switches: if it is a VM, ask its \
