@@ -51,7 +51,9 @@ impl<'a> Report<'a> {
 fn headline(advice: &Advice) -> String {
     let to_measure = advice.changes.iter().filter(|change| change.trade_off.is_some()).count();
     match (advice.changes.len() - to_measure, to_measure) {
-        (0, 0) if advice.plugin_decides => "Nothing to change: the network is a plugin's.".into(),
+        (0, 0) if advice.plugin_decides => {
+            "No change is advised: the network is a plugin's.".into()
+        }
         (0, 0) if advice.beyond_settings.is_empty() => {
             "Nothing to change: these settings already give this node its best plan.".into()
         }

@@ -207,7 +207,8 @@ fn what_no_setting_mends_is_said() {
 fn a_plugins_network_is_left_to_it() {
     let flags = env("NET_GDR_LEVEL=LOC IB_DISABLE=1 SOCKET_IFNAME=eth9");
     assert_eq!(advice(shape("aws-p5-small"), &flags), "-SOCKET_IFNAME");
-    run(shape("aws-p5-efa"), "advise").says("Nothing to change").says("aws-ofi-nccl");
+    run(shape("aws-p5-efa"), "advise").says("No change is advised").says("aws-ofi-nccl");
+    run(shape("aws-p5-efa"), "advise --env NCCL_NET=Socket").says("Unset it to use EFA");
 }
 
 #[test]

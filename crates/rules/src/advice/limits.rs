@@ -53,7 +53,9 @@ fn addresses(bench: &Bench, best: &Trial) -> Option<String> {
     }
     best.edits.get(ports::HCA)?;
     let mut poor = ports::offered(bench.model_of(best), "");
-    poor.retain(|port| port.reach() != Address::Routable);
+    // A spare VF is no loss while its wire is in use.
+    let is_spare = |port: &UsedPort| best.outcome.ports.iter().any(|u| u.shares_wire_with(port));
+    poor.retain(|port| port.reach() != Address::Routable && !is_spare(port));
     let has_one = |port: &UsedPort| roce_v2_gids(node, port).next().is_some();
     let (elsewhere, none): (Vec<_>, Vec<_>) = poor.into_iter().partition(has_one);
     sentences([
@@ -127,7 +129,7 @@ fn plugin(bench: &Bench) -> String {
             format!("EFA works only through the aws-ofi-nccl plugin. {left}")
         }
         _ => "EFA works only through the aws-ofi-nccl plugin, which NCCL_NET or NCCL_NET_PLUGIN \
-              keeps out of this job."
+              keeps out of this job. Unset it to use EFA."
             .to_owned(),
     }
 }

@@ -71,6 +71,10 @@ impl UsedPort {
         self.address.unwrap_or(Address::Routable)
     }
 
+    pub(super) fn shares_wire_with(&self, other: &Self) -> bool {
+        self.wire.is_some() && (self.wire, self.port) == (other.wire, other.port)
+    }
+
     /// Ports that differ in this cannot connect to one another.
     pub(super) fn fabric(&self) -> (Option<LinkLayer>, bool) {
         (self.link_layer, self.is_ipv6)
