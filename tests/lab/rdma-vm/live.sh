@@ -19,3 +19,34 @@ as_nobody "$fabdoctor" topo --tree >user-tree.txt
 as_nobody "$fabdoctor" gdr --json --nccl-version 2.19 --env NCCL_IB_GID_INDEX=1 >user-gdr.json
 as_nobody "$fabdoctor" gids --json >user-gids.json
 as_nobody "$fabdoctor" capture -o - >user.tar.gz
+
+# check, as one fault after another is added. rxe0 and rxe2 are the devices nearest to the GPUs.
+chmod 666 /dev/infiniband/uverbs2
+# The guest has only just booted, so a port that is down would count as still training.
+printf '[thresholds]\nboot_grace_seconds = 0\n' >no-grace.toml
+check() {
+    "$@" check --json --config no-grace.toml --nccl-version 2.27 --env NCCL_IB_GID_INDEX=1 ||
+        [ $? = 1 ]
+}
+check as_nobody "$fabdoctor" >check-sound.json
+
+prlimit --pid $$ --memlock=65536
+check as_nobody "$fabdoctor" >check-memlock.json
+check "$fabdoctor" >check-memlock-root.json
+
+ip link set eth0 down
+check as_nobody "$fabdoctor" >check-down.json
+
+# Another address takes slot 1 meanwhile, so rxe2's own comes back at slot 2.
+await_gid() {
+    until grep -q "ffff:$2" "/sys/class/infiniband/rxe2/ports/1/gids/$1"; do sleep 0.2; done
+}
+ip addr del 10.77.0.3/24 dev eth2
+ip addr add 192.0.2.1/24 dev eth2
+await_gid 1 c000:0201
+ip addr add 10.77.0.3/24 dev eth2
+await_gid 2 0a4d:0003
+ip addr del 192.0.2.1/24 dev eth2
+while grep -q ffff: /sys/class/infiniband/rxe2/ports/1/gids/1; do sleep 0.2; done
+check as_nobody "$fabdoctor" >check-moved.json
+as_nobody "$fabdoctor" capture -o - >damaged.tar.gz
