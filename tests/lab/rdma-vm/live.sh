@@ -24,9 +24,10 @@ as_nobody "$fabdoctor" capture -o - >user.tar.gz
 chmod 666 /dev/infiniband/uverbs2
 # The guest has only just booted, so a port that is down would count as still training.
 printf '[thresholds]\nboot_grace_seconds = 0\n' >no-grace.toml
+# Soft-RoCE devices have no PCI path, so NCCL would fuse them all into a net that it cannot place.
 check() {
-    "$@" check --json --config no-grace.toml --nccl-version 2.27 --env NCCL_IB_GID_INDEX=1 ||
-        [ $? = 1 ]
+    "$@" check --json --config no-grace.toml --nccl-version 2.27 \
+        --env NCCL_IB_MERGE_NICS=0 --env NCCL_IB_GID_INDEX=1 || [ $? = 1 ]
 }
 check as_nobody "$fabdoctor" >check-sound.json
 
