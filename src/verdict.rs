@@ -55,7 +55,11 @@ pub fn why_unchecked(report: &Report, rule: &Rule) -> Option<String> {
 
 impl Verdict {
     pub fn new(mut report: Report, gate: Gate, scope: Option<Scope>) -> Self {
-        let is_founded = report.has_verdict();
+        // A plan is no ground for a verdict in a scope whose rules all saw too little.
+        let is_blind = report.plan.is_some()
+            && !report.unchecked.is_empty()
+            && !report.outcomes.iter().any(|(_, it)| matches!(it, Outcome::Pass | Outcome::Found));
+        let is_founded = report.has_verdict() && !is_blind;
         let waived = gate.waive(&mut report.findings);
         let unmet = gate.unmet(|rule| match scope {
             Some(asked) if report.outcomes.iter().all(|(run, _)| run.id != rule.id) => {
@@ -147,6 +151,9 @@ impl Verdict {
     pub fn tally(&self) -> String {
         let (unchecked, waived, expired) =
             (self.unchecked(), self.waived.len(), self.gate.expired.len());
+        if expired == 0 && self.rules().all(|(_, standing)| standing == Standing::NotApplicable) {
+            return "no rule applies here".to_owned();
+        }
         let parts = [
             Some(format!("{} passed", count(self.passed(), "rule"))),
             (unchecked > 0).then(|| format!("{unchecked} not checked")),

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use anstream::AutoStream;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use fabdoctor_job::{Origin, Value};
+use fabdoctor_job::{Job, Origin, Value};
 use fabdoctor_rules::{Examination, Scope};
 use fabdoctor_topology::{Health, Node, Source};
 
@@ -40,11 +40,11 @@ pub struct Args {
     /// Read the error counters twice, this far apart, and judge the change
     #[arg(long, value_name = "TIME", value_parser = interval)]
     interval: Option<Duration>,
-    /// List every rule's outcome, all evidence and every assumption
+    /// List every rule's outcome, and all evidence
     #[arg(short = 'v', long, visible_alias = "verbose")]
     all: bool,
     /// Report on standard error, then become this command if the check passes
-    #[arg(last = true)]
+    #[arg(last = true, conflicts_with = "pid")]
     command: Vec<OsString>,
     #[command(flatten)]
     node: NodeArgs,
@@ -114,12 +114,18 @@ fn check(args: &Args) -> Result<Verdict> {
     let scenario = Scenario::only(&source, &job, &args.job)?;
     let command = command(args, &source, &scenario)?;
 
+    let baseline = baseline.map(|source| read(&source, &scenario));
+    if let Some((path, (good, _))) = args.baseline.as_ref().zip(baseline.as_ref())
+        && good.gpus.is_empty()
+        && good.hcas.is_empty()
+    {
+        bail!("--baseline: {}: it has no GPU and no RDMA device to compare with", path.display());
+    }
     let (node, mut health) = read(&source, &scenario);
     if let Some(interval) = args.interval {
         std::thread::sleep(interval);
         health.read_counters_again(&source, &node);
     }
-    let baseline = baseline.map(|source| read(&source, &scenario));
     let scope = args.scope.map(|part| if part == Part::Node { Scope::Node } else { Scope::Job });
     let mut examination = Examination::new(scenario.model(&node), &health);
     examination.scope = scope;
@@ -180,11 +186,12 @@ fn command(args: &Args, source: &Source, scenario: &Scenario) -> Result<Option<C
     let mut command = Command::new(program);
     command.args(arguments);
     // A capture brings a job of its own, whose variables must never reach this machine.
-    let from_files = scenario
-        .settings
-        .iter()
-        .map(|setting| &setting.winner)
-        .filter(|winner| source.is_live() && matches!(winner.origin, Origin::File { .. }));
+    let stored = if source.is_live() { Job::default() } else { Job::stored_in(source) };
+    let stored = stored.settings(source, scenario.release.version, scenario.release.conf_rules());
+    let from_files = scenario.settings.iter().map(|setting| &setting.winner).filter(|winner| {
+        matches!(winner.origin, Origin::File { .. })
+            && stored.get(&winner.name).is_none_or(|setting| setting.winner != **winner)
+    });
     for assignment in from_files.chain(&args.job.variables.0) {
         match &assignment.value {
             Value::Text(text) => command.env(&assignment.name, text),

@@ -1,6 +1,6 @@
 use fabdoctor_rules::nccl::Plan;
 use fabdoctor_rules::{Scope, Severity, count};
-use fabdoctor_topology::{Node, Source};
+use fabdoctor_topology::{Node, Source, Unknown};
 use itertools::Itertools;
 
 use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, NORMAL, Page, STRONG};
@@ -24,9 +24,7 @@ pub fn render(
         Status::Answered if verdict.faults().is_empty() => GOOD,
         _ => DOUBTFUL,
     };
-    let mut headline = verdict.headline();
-    headline[..1].make_ascii_uppercase();
-    page.paragraph(style, &format!("{headline}. {}.", verdict.tally()));
+    page.paragraph(style, &[verdict.headline(), verdict.tally()].map(sentence).join(" "));
     page.gap();
     fact(&mut page, "Node", &format!("{}: {}", node_name(source, node), inventory(node)));
     match verdict.scope {
@@ -34,7 +32,8 @@ pub fn render(
         Some(_) => fact(&mut page, "Scope", "the job only, not the health of the node"),
         None => {}
     }
-    if let Some(plan) = &verdict.report.plan {
+    if let Some(plan) = verdict.report.plan.as_ref().filter(|_| verdict.scope != Some(Scope::Node))
+    {
         prospects(&mut page, plan);
     }
     release_fact(&mut page, scenario);
@@ -53,6 +52,11 @@ pub fn render(
     page.finish()
 }
 
+fn sentence(mut phrase: String) -> String {
+    phrase[..1].make_ascii_uppercase();
+    phrase + "."
+}
+
 fn inventory(node: &Node) -> String {
     let some = |number, noun| if number == 0 { format!("no {noun}") } else { count(number, noun) };
     format!("{}, {}", some(node.gpus.len(), "GPU"), some(node.hcas.len(), "RDMA device"))
@@ -66,15 +70,24 @@ fn prospects(page: &mut Page, plan: &Plan) {
     }
 }
 
-/// One line for each reason, with the rules that it holds up.
+/// One line for each reason with the rules that it holds up, and one for all that a capture lacks.
 fn unchecked(verdict: &Verdict) -> Vec<String> {
     let is_required = |rule| verdict.unmet.iter().any(|unmet| unmet.rule == rule);
     let entries = || verdict.report.unchecked.iter().filter(|entry| !is_required(entry.rule));
-    let line = |reason: &String| {
+    let not_recorded = format!(": {}", Unknown::NotRecorded);
+    let (mut lines, mut left_out) = (Vec::new(), Vec::new());
+    for reason in entries().map(|entry| &entry.reason).unique() {
         let sharing = entries().filter(|entry| entry.reason == *reason);
-        format!("{}: {reason}", sharing.map(|entry| entry.rule).unique().join(", "))
-    };
-    entries().map(|entry| &entry.reason).unique().map(line).collect()
+        let rules = sharing.map(|entry| entry.rule).unique().join(", ");
+        match reason.strip_suffix(&not_recorded).filter(|what| !what.contains("; ")) {
+            Some(what) => left_out.push(format!("{what} ({rules})")),
+            None => lines.push(format!("{rules}: {reason}")),
+        }
+    }
+    if !left_out.is_empty() {
+        lines.push(format!("Not recorded: {}", left_out.join(", ")));
+    }
+    lines
 }
 
 fn outcomes(page: &mut Page, verdict: &Verdict) {

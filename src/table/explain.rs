@@ -4,7 +4,7 @@ use fabdoctor_rules::{Rule, Scope};
 use itertools::Itertools;
 
 use super::fact;
-use super::page::{Cell, FAINT, NORMAL, Page, STRONG};
+use super::page::{FAINT, NORMAL, Page, STRONG};
 use crate::commands::explain::{Topic, rules_about};
 
 /// The groups of the list of rules.
@@ -48,12 +48,15 @@ fn rules(page: &mut Page) {
     page.paragraph(FAINT, "All variables:  fabdoctor explain --variables");
 }
 
+/// Names alone: the longest leaves no room for a second column.
 fn variables(page: &mut Page) {
-    let row = |variable: &Variable| {
-        let default = variable.defaults().last().map_or("", |(_, value)| value);
-        vec![variable.name.into(), default.into(), Cell::styled(owner(variable), FAINT)]
-    };
-    page.table(&["Variable", "Default", "Read by"], Variable::all().iter().map(row).collect());
+    for reader in Variable::all().iter().map(owner).unique() {
+        page.gap();
+        page.paragraph(STRONG, &format!("Read by {reader}"));
+        for variable in Variable::all().iter().filter(|variable| owner(variable) == reader) {
+            page.hanging("  ", NORMAL, variable.name);
+        }
+    }
 }
 
 fn rule(page: &mut Page, rule: &Rule) {

@@ -3,14 +3,17 @@
 mod advise;
 mod bad_input;
 mod capture;
+mod check;
 mod conformance;
 mod driver;
 mod env;
+mod explain;
 mod gdr;
 mod gids;
 mod golden;
 mod libraries;
 mod nccl_xml;
 mod properties;
+mod recipes;
 mod support;
 mod topo;
