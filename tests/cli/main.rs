@@ -15,5 +15,6 @@ mod libraries;
 mod nccl_xml;
 mod properties;
 mod recipes;
+mod rules;
 mod support;
 mod topo;

@@ -1,0 +1,101 @@
+//! Ways to change a simulated node.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::Unpacked;
+
+/// A shape, with what a live node would tell and the simulation leaves out.
+pub fn recorded(shape: &str) -> Unpacked {
+    let node = Unpacked::shape(shape);
+    host(&node, "eth0", 64 << 30);
+    libraries(&node, json!({ "verbs": "/usr/lib/libibverbs.so.1", "verbs_providers": ["mlx5"] }));
+    status(&node, 0, "0-1023");
+    node.edit_nvml(|nvml| gpus(nvml).for_each(|gpu| gpu["fabric"] = json!("ready")));
+    node
+}
+
+pub fn gpus(nvml: &mut Value) -> impl Iterator<Item = &mut Value> {
+    nvml["gpus"].as_array_mut().unwrap().iter_mut()
+}
+
+pub fn host(node: &Unpacked, interface: &str, shm_bytes: u64) {
+    let address = |name, address| json!({ "interface": name, "address": address, "prefix_length": 8, "running": true });
+    let addresses = [address("lo", "127.0.0.1"), address(interface, "10.0.0.7")];
+    node.write("host.json", json!({ "addresses": addresses, "shm_bytes": shm_bytes }).to_string());
+}
+
+pub fn libraries(node: &Unpacked, found: Value) {
+    node.write("job.json", json!({ "libraries": found }).to_string());
+}
+
+pub fn status(node: &Unpacked, capabilities: u64, cpus: &str) {
+    node.write(
+        "proc/self/status",
+        format!("CapEff:\t{capabilities:016x}\nCpus_allowed_list:\t{cpus}\n"),
+    );
+}
+
+pub fn limits(node: &Unpacked, locked: &str, files: &str) {
+    let rows = format!(
+        "Max open files  1024  {files}  files\nMax locked memory  {locked}  {locked}  bytes\n"
+    );
+    node.write("proc/self/limits", rows);
+}
+
+pub fn port(node: &Unpacked, device: &str, file: &str, value: &str) {
+    node.write(&format!("sys/class/infiniband/{device}/ports/1/{file}"), value);
+}
+
+pub fn pci(node: &Unpacked, id: &str, file: &str, value: impl AsRef<[u8]>) {
+    node.write(&format!("sys/bus/pci/devices/{id}/{file}"), value);
+}
+
+/// Turns redirection on, wherever in its configuration space the port has ACS.
+pub fn acs_on(node: &Unpacked, id: &str) {
+    let mut config = fs::read(node.path(&format!("sys/bus/pci/devices/{id}/config"))).unwrap();
+    let at = (0x100..0x1000).step_by(4).find(|at| config[*at..at + 3] == [0x0d, 0, 1]).unwrap();
+    config[at + 6] = 0x1d;
+    pci(node, id, "config", config);
+}
+
+/// Moves a port's IPv4 GIDs from slots 2 and 3 to `start` and the next, or removes them.
+pub fn move_gids(node: &Unpacked, device: &str, start: Option<u32>) {
+    let base = format!("sys/class/infiniband/{device}/ports/1");
+    for (offset, slot) in (0..).zip([2, 3]) {
+        for kind in ["gids", "gid_attrs/types", "gid_attrs/ndevs"] {
+            let from = format!("{base}/{kind}/{slot}");
+            start.map(|start| {
+                node.write(&format!("{base}/{kind}/{}", start + offset), node.read(&from))
+            });
+            node.remove(&from);
+        }
+        port(node, device, &format!("gids/{slot}"), "0000:0000:0000:0000:0000:0000:0000:0000");
+    }
+}
+
+/// Takes a single-function card off the bus.
+pub fn pull_card(node: &Unpacked, device: &str) {
+    let card =
+        fs::canonicalize(node.path(&format!("sys/class/infiniband/{device}/device"))).unwrap();
+    fs::write(card.with_file_name("current_link_width"), "0").unwrap();
+    fs::remove_dir_all(card).unwrap();
+}
+
+pub fn no_dmabuf(node: &Unpacked) {
+    node.edit_nvml(|nvml| gpus(nvml).for_each(|gpu| gpu["dmabuf_supported"] = json!(false)));
+}
+
+pub fn no_peermem(node: &Unpacked) {
+    node.remove("sys/module/nvidia_peermem").remove("sys/kernel/mm/memory_peers");
+}
+
+/// Adds a port without a link to a card.
+pub fn spare_port(node: &Unpacked, device: &str, number: u32) {
+    for (file, value) in
+        [("state", "1: DOWN"), ("phys_state", "2: Polling"), ("link_layer", "InfiniBand")]
+    {
+        node.write(&format!("sys/class/infiniband/{device}/ports/{number}/{file}"), value);
+    }
+}

@@ -1,0 +1,52 @@
+//! The rules about a node's hardware.
+
+use serde_json::json;
+
+use super::changes::*;
+use super::{H100, H200, L40S, Trial, fault, try_all};
+
+/// On the H100 shape: `mlx5_1`, the port above it, and GPU 1.
+const NIC: &str = "0000:29:00.0";
+const PORT: &str = "0000:28:00.0";
+const GPU: &str = "0000:2a:00.0";
+
+#[rustfmt::skip]
+pub const TRIALS: &[Trial] = &[
+    fault("gpu-driver", H100, "error", GPU, |node| {
+        node.edit_nvml(|nvml| nvml["cuda_failure"] = json!({ "kind": "timed_out", "detail": "10s" }));
+    }),
+    fault("gpu-driver", H100, "error", GPU, |node| {
+        node.write("nvml.json", json!({ "nvml_failure": { "kind": "failed", "detail": "version mismatch" } }).to_string());
+    }),
+    fault("gpu-missing", H100, "error", GPU, |node| {
+        node.edit_nvml(|nvml| _ = nvml["gpus"].as_array_mut().unwrap().remove(1));
+    }),
+    fault("fabric-manager", H100, "error", GPU, |node| {
+        node.edit_nvml(|nvml| nvml["gpus"][1]["fabric"] = json!("in_progress"));
+    }),
+    fault("nvlink-down", H100, "warning", GPU, |node| {
+        node.edit_nvml(|nvml| nvml["gpus"][1]["nvlinks"][0] = json!({ "link": 0, "active": false }));
+    }),
+    fault("bar1-small", H100, "warning", GPU, |node| {
+        node.edit_nvml(|nvml| nvml["gpus"][1]["bar1_bytes"] = json!(256 << 20));
+    }),
+    fault("hca-missing", H100, "warning", "0000:28:00.0 0000:2a:00.0", |node| pull_card(node, "mlx5_1")),
+    fault("hca-missing", L40S, "warning", "0000:83:00.0", |node| pull_card(node, "mlx5_1")).under("--scope node"),
+    fault("hca-missing", "gb200-tray", "warning", "0009:01:00.0", |node| pull_card(node, "mlx5_1")),
+    fault("port-down", H100, "warning", "mlx5_1 0000:2a:00.0", |node| port(node, "mlx5_1", "state", "1: DOWN")),
+    fault("port-down", "dual-port-bond", "warning", "mlx5_1", |node| port(node, "mlx5_1", "state", "1: DOWN")),
+    fault("port-no-sm", H100, "warning", "mlx5_1", |node| port(node, "mlx5_1", "state", "2: INIT")),
+    fault("port-rate", H200, "warning", "mlx5_1", |node| port(node, "mlx5_1", "rate", "200 Gb/sec (2X NDR)")),
+    fault("link-errors", H100, "info", "mlx5_1", |node| port(node, "mlx5_1", "counters/symbol_error", "5210")),
+    fault("firmware-mixed", H100, "warning", "mlx5_1", |node| _ = node.write("sys/class/infiniband/mlx5_1/fw_ver", "28.39.1002")),
+    fault("pcie-link", H100, "warning", "mlx5_1", |node| pci(node, NIC, "current_link_speed", "16.0 GT/s PCIe")),
+    fault("pcie-link", H100, "warning", GPU, |node| pci(node, GPU, "current_link_width", "8")),
+    fault("pcie-link", H100, "warning", "mlx5_1 0000:2a:00.0", |node| pci(node, "0000:27:00.0", "current_link_width", "8")),
+    fault("acs-redirect", H100, "warning", "0000:28:00.0 mlx5_1 0000:2a:00.0", |node| acs_on(node, PORT)),
+    fault("iommu-translates", H100, "warning", GPU, |node| pci(node, GPU, "iommu_group/type", "DMA-FQ")),
+];
+
+#[test]
+fn each_fault_of_a_node_gives_its_one_finding() {
+    try_all(TRIALS);
+}
