@@ -12,7 +12,7 @@ use crate::status::{FailOn, Status};
 
 pub struct Gate {
     fail_on: FailOn,
-    required: Vec<&'static Rule>,
+    pub required: Vec<&'static Rule>,
     in_force: Vec<Waiver>,
     /// They no longer apply, and the report says so.
     pub expired: Vec<Waiver>,

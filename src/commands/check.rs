@@ -132,6 +132,7 @@ fn check(args: &Args) -> Result<Verdict> {
     examination.baseline = baseline.as_ref().map(|(node, health)| (node, health));
     examination.interval = args.interval;
     examination.thresholds = gate.thresholds.clone();
+    examination.required = gate.required.clone();
     let verdict = Verdict::new(examination.run(), gate, scope);
 
     let report = match args.output.format() {

@@ -94,6 +94,7 @@ pub fn run(args: &Args) -> Result<Status> {
     let plugin_decides = first.plan.plugin.as_ref().is_some_and(|plugin| plugin.takes_over);
     Ok(match args.require_gdr {
         true if plugin_decides && first.plan.failure.is_none() => Status::NoVerdict,
+        true if first.scenario.model(&node).has_unresolved_settings() => Status::NoVerdict,
         true if !first.plan.has_gdr_everywhere() => Status::Failed,
         _ => gate.status(&first.findings, &first.unmet),
     })
@@ -138,6 +139,7 @@ fn judge_required(
     let mut examination = Examination::new(model, health);
     examination.scope = Some(Scope::Job);
     examination.thresholds = gate.thresholds.clone();
+    examination.required = gate.required.clone();
     let report = examination.run();
     findings.retain(|finding| !gate.requires(finding.rule));
     findings.extend(report.findings.iter().filter(|finding| gate.requires(finding.rule)).cloned());

@@ -40,11 +40,12 @@ pub fn show<'f>(
         }
         // Each line of a fix is a sentence or a command of its own.
         for (number, line) in finding.fix.lines().enumerate() {
-            page.hanging(
-                Cell::styled(if number == 0 { "  Fix: " } else { "       " }, STRONG),
-                NORMAL,
-                line,
-            );
+            let label = Cell::styled(if number == 0 { "  Fix: " } else { "       " }, STRONG);
+            // A command starts in lower case, and stays whole so that it can be pasted.
+            match line.starts_with(char::is_lowercase) {
+                true => page.line([label, Cell::styled(line, NORMAL)]),
+                false => page.hanging(label, NORMAL, line),
+            }
         }
     }
 }

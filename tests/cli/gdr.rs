@@ -138,3 +138,12 @@ fn a_gpu_that_cuda_says_cannot_do_it_gets_no_remedy() {
     run(&node, "gdr").says("on for 7 of 8").says("the GPU does not support it");
     assert_eq!(json(&node, "gdr")["gpus"][2]["remedy"], "nothing");
 }
+
+#[test]
+fn the_gdr_gate_does_not_pass_on_a_variable_that_is_unresolved() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("job.sh");
+    std::fs::write(&script, "export NCCL_IB_HCA=$(pick-rails)\n").unwrap();
+    let arguments = format!("gdr --require-gdr --env-file {}", script.display());
+    assert_eq!(run(shape("hgx-h100-ib"), &arguments).status, 2);
+}

@@ -24,9 +24,14 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// `GPU 3`, `GPUs 1, 3 and 5`.
+/// `GPU 3`, `GPUs 1, 3 and 5`, `GPUs 0 to 7`.
 pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
     let numbers = numbers.into_iter().sorted().dedup().collect_vec();
+    if let [first, _, _, .., last] = numbers[..]
+        && (last - first) as usize == numbers.len() - 1
+    {
+        return format!("{noun}s {first} to {last}");
+    }
     format!("{noun}{} {}", if numbers.len() == 1 { "" } else { "s" }, list(numbers))
 }
 
@@ -57,6 +62,7 @@ mod tests {
     fn lists_read_well_at_any_length() {
         assert_eq!(numbered("GPU", [3]), "GPU 3");
         assert_eq!(numbered("GPU", [5, 1, 3, 1]), "GPUs 1, 3 and 5");
+        assert_eq!(numbered("GPU", 0..8), "GPUs 0 to 7");
         assert_eq!(list(0..30), "0, 1, 2, 3, 4, 5, 6, 7 and 22 more");
     }
 }

@@ -140,3 +140,11 @@ fn efa_is_on_sockets_only_where_its_plugin_is_known_to_be_missing() {
     libraries(&node, json!({ "verbs": "/v", "net_plugins": { "libnccl-net.so": null } }));
     assert_eq!(super::outcome(&check(&node, ""), "socket-fallback"), "error");
 }
+
+#[test]
+fn a_required_rule_fails_even_where_another_finding_is_its_cause() {
+    let arguments = "--env NCCL_IB_HCA=nope --fail-on never";
+    let node = recorded(H100);
+    assert_eq!(check(&node, arguments)["exit_status"], 0);
+    assert_eq!(check(&node, &format!("{arguments} --require socket-fallback"))["exit_status"], 1);
+}

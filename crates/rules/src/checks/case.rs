@@ -133,7 +133,9 @@ impl<'a> Case<'a> {
         match plan.transport {
             Some(Transport::Ib) if !plan.nets.is_empty() => Ok(plan),
             _ if self.node.hcas.is_empty() => Err(Unjudged::NotApplicable),
-            _ if plan.failure.is_some() => unchecked("the job fails before it gets this far"),
+            _ if plan.failure.is_some() || plan.transport == Some(Transport::Ib) => {
+                unchecked("the job fails before it gets this far")
+            }
             Some(Transport::Socket) if plan.plugin.is_none() => Err(Unjudged::NotApplicable),
             _ => unchecked("a network plugin decides this"),
         }

@@ -27,7 +27,7 @@ impl Default for Thresholds {
         Self {
             locked_memory_mib: 16 << 10,
             open_files: 4096,
-            shm_mib: 1 << 10,
+            shm_mib: 512,
             boot_grace_seconds: 180,
         }
     }
@@ -80,12 +80,14 @@ pub struct Examination<'a> {
     /// The time between the two readings of the counters in `health`.
     pub interval: Option<Duration>,
     pub thresholds: Thresholds,
+    /// Rules whose findings stand even where another finding is their cause.
+    pub required: Vec<&'static Rule>,
 }
 
 impl<'a> Examination<'a> {
     pub fn new(model: Model<'a>, health: &'a Health) -> Self {
-        let (scope, baseline, interval, thresholds) = Default::default();
-        Self { model, health, scope, baseline, interval, thresholds }
+        let (scope, baseline, interval, thresholds, required) = Default::default();
+        Self { model, health, scope, baseline, interval, thresholds, required }
     }
 
     pub fn run(&self) -> Report {
@@ -132,7 +134,8 @@ fn judge(case: &Case, rules: impl Iterator<Item = &'static Rule>) -> Report {
         }
         outcomes.push((rule, outcome));
     }
-    let mut findings = without_echoes(&findings);
+    let mut findings =
+        without_echoes(&findings, case.examination().map_or(&[], |all| &all.required));
     findings.sort_by_key(|finding| finding.severity);
     for (rule, outcome) in outcomes.iter_mut().filter(|(_, outcome)| *outcome == Outcome::Found) {
         if findings.iter().all(|finding| finding.rule != rule.id) {
@@ -144,9 +147,11 @@ fn judge(case: &Case, rules: impl Iterator<Item = &'static Rule>) -> Report {
 }
 
 /// One cause makes one finding: an effect goes if causes as severe cover all that it blames.
-fn without_echoes(findings: &[Finding]) -> Vec<Finding> {
+fn without_echoes(findings: &[Finding], required: &[&Rule]) -> Vec<Finding> {
     let is_echo = |effect: &&Finding| {
-        let rules = Rule::find(effect.rule).map_or(&[][..], |rule| rule.echoes);
+        let rules = Rule::find(effect.rule)
+            .filter(|rule| required.iter().all(|kept| kept.id != rule.id))
+            .map_or(&[][..], |rule| rule.echoes);
         let is_cause =
             |cause: &&Finding| rules.contains(&cause.rule) && cause.severity <= effect.severity;
         let covered = findings.iter().filter(is_cause).flat_map(|cause| &cause.subjects);

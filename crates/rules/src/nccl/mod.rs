@@ -77,6 +77,11 @@ impl<'a> Model<'a> {
         taken.iter().map(|device| (device.hca.name.clone(), device.port.number)).collect()
     }
 
+    /// Whether a plan rests on a variable that needs a shell or a cluster to work out.
+    pub fn has_unresolved_settings(self) -> bool {
+        predict::unresolved(self.settings).next().is_some()
+    }
+
     /// The ports that it leaves out, each with the reason.
     pub fn ports_skipped(self) -> Vec<SkippedPort> {
         devices::select(&self.context()).1

@@ -1,6 +1,6 @@
 //! The model from end to end, in the order in which NCCL initialises.
 
-use fabdoctor_job::{TopologyFileState, Value};
+use fabdoctor_job::{Settings, TopologyFileState, Value};
 use fabdoctor_topology::{LinkLayer, Unknown};
 use itertools::Itertools;
 
@@ -194,16 +194,18 @@ fn planned_gpu(routing: &Routing, gpu: Vertex, rank: &Rank, names: &[String]) ->
     }
 }
 
+/// The variables that bear on a plan and have no known value, each as it was written.
+pub(crate) fn unresolved(settings: &Settings) -> impl Iterator<Item = (&str, &str)> {
+    let bears = |name: &str| MODELLED.iter().any(|start| name.starts_with(start));
+    settings.iter().map(|setting| &setting.winner).filter_map(move |own| match &own.value {
+        Value::Unresolved(written) if bears(&own.name) => Some((&own.name[..], &written[..])),
+        _ => None,
+    })
+}
+
 fn note_unseen(context: &Context, plan: &Plan) {
-    for setting in context.settings.iter().map(|setting| &setting.winner) {
-        if let Value::Unresolved(written) = &setting.value
-            && MODELLED.iter().any(|start| setting.name.starts_with(start))
-        {
-            context.assume(format!(
-                "{} is unresolved ({written}): it is taken as unset.",
-                setting.name
-            ));
-        }
+    for (name, written) in unresolved(context.settings) {
+        context.assume(format!("{name} is unresolved ({written}): it is taken as unset."));
     }
     if let Some(file) = &context.settings.topology
         && file.state == TopologyFileState::Unreadable(Unknown::NotRecorded)

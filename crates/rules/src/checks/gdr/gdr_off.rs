@@ -39,12 +39,12 @@ fn judge(case: &Case) -> Judged {
         let pairs = plan.gpus.iter().filter(|gpu| gpus.contains(&gpu.bus_id));
         let refused: Vec<&Pair> =
             pairs.flat_map(|gpu| gpu.picked_pairs()).filter(|pair| !pair.has_gdr()).collect();
-        let with = plan.gpus.iter().filter(|gpu| gpu.has_gdr()).count();
+        let others_have_it = plan.gpus.iter().any(|gpu| gpu.has_gdr());
         let message = format!(
             "{} of {} goes through host memory{}.",
             if refused.iter().all(|pair| pair.receive.is_on()) { "Outgoing traffic" } else { "Traffic" },
             case.gpu_names(&gpus),
-            if with > 0 { format!(", which holds back the {with} with GPUDirect RDMA") } else { String::new() }
+            if others_have_it { ", which slows the others too" } else { "" }
         );
         let line = |pair: &&Pair| format!("{} to {}: {}", pair.gpu, pair.net, pair.reason());
         let variables = match remedy {

@@ -29,7 +29,9 @@ fn judge(case: &Case) -> Judged {
         // NCCL finishes its topology, and fails only when it looks for a net to connect through.
         if plan.transport == Some(Transport::Ib) && plan.nets.is_empty() {
             let why = "NCCL fuses every port into a net that has no place in its topology";
-            let fix = "unset NCCL_NET_FORCE_MERGE; export NCCL_NET_MERGE_LEVEL=LOC";
+            let fix = match case.settings.text("NCCL_NET_FORCE_MERGE") {
+ Some(_) => "unset NCCL_NET_FORCE_MERGE; export NCCL_NET_MERGE_LEVEL=LOC",
+ None => "export NCCL_NET_MERGE_LEVEL=LOC", };
             return fails(why, "NCCL_NET_MERGE_LEVEL", fix);
         }
         return Ok(Vec::new());

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
           is an `NCCL_IB_HCA` copied from another machine, such as `mlx5_0` alone. A node that \
           has fewer NICs than GPUs, and uses them all, is not reported.",
     fix: "Let `NCCL_IB_HCA` take every rail, or unset it. `fabdoctor advise` gives the value.",
-    echoes: &["too-many-devices", "topology-flat"],
+    echoes: &["pcie-link", "port-rate", "too-many-devices", "topology-file-misfit", "topology-flat"],
     judge,
 };
 
@@ -48,8 +48,10 @@ fn judge(case: &Case) -> Judged {
         Some(_) => "Add the idle devices to NCCL_IB_HCA, or unset it.",
         None => "See why in: fabdoctor gdr --pairs",
     };
-    Ok(Finding::new(Warning, User, Predicted, message)
-        .about(idle.iter().map(|hca| &hca.name))
+    let finding = idle.iter().fold(Finding::new(Warning, User, Predicted, message), |finding, hca| {
+ let gpus = case.served_by(&[hca]).into_iter().map(|gpu| gpu.to_string());
+ finding.about_one([hca.name.clone()].into_iter().chain(gpus)) });
+ Ok(finding
         .affecting(crowded.iter().flat_map(|net| &net.ports).map(|port| &port.device))
         .affecting(gpus)
         .affecting(filter.as_ref().map(|_| "NCCL_IB_HCA"))

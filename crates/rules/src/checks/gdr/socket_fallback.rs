@@ -79,6 +79,6 @@ fn without_verbs_ports(case: &Case, plan: &Plan) -> Judged {
         "NCCL will use TCP sockets: {} could do RDMA, and the kernel shows no RDMA device here.",
         count(adapters.len(), "adapter")
     );
-    let fix = "modprobe mlx5_ib ib_uverbs on the host; in a pod, request an RDMA resource.";
+    let fix = "modprobe -a mlx5_ib ib_uverbs\nIn a pod, request an RDMA resource.";
     Ok(vec![Finding::new(Warning, Admin, Predicted, message).about(adapters).fix(fix)])
 }

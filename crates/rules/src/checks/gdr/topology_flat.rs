@@ -46,5 +46,5 @@ fn judge(case: &Case) -> Judged {
         .about(["NCCL_TOPO_FILE"])
         .affecting(gpus)
         .affecting(case.rails.iter().map(|(_, hca)| &hca.name))
-        .fix("Set NCCL_TOPO_FILE to the provider's file; to look for one: fabdoctor advise")])
+        .fix("Set NCCL_TOPO_FILE to the provider's file. To look for one here:\nfabdoctor advise")])
 }

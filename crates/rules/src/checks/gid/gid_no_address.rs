@@ -38,8 +38,8 @@ fn judge(case: &Case) -> Judged {
     let set = settings.into_iter().filter(|name| case.settings.text(name).is_some()).collect_vec();
     let (owner, what, fix) = match (lacking.iter().all(|slot| has_any(slot)), set.first()) {
         (true, Some(_)) => (User, "GID that the settings admit", format!("Correct or unset {}.", list(&set))),
-        (true, None) => (User, "IPv4 GID", "export NCCL_IB_ADDR_FAMILY=AF_INET6".to_owned()),
-        (false, _) => {
+        (true, None) if lacking.len() == slots.len() => (User, "IPv4 GID", "export NCCL_IB_ADDR_FAMILY=AF_INET6".to_owned()),
+        _ => {
             let interfaces = lacking.iter().map(|slot| slot.lane.port.interface.clone().unwrap_or(slot.lane.name()));
             (Admin, "IPv4 RoCE v2 GID", format!("Give {} an IPv4 address, or leave it out of NCCL_IB_HCA.", list(interfaces)))
         }

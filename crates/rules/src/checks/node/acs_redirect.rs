@@ -62,7 +62,7 @@ fn judge(case: &Case) -> Judged {
     let ports = hit.iter().flat_map(|(_, ports)| ports).unique().collect_vec();
     let gpus = hit.iter().map(|((gpu, _), _)| *gpu).collect_vec();
     let message = format!(
-        "ACS on {} sends the traffic between {} and {} through the CPU.",
+        "ACS on {} makes {} reach {} through the CPU.",
         count(ports.len(), "switch port"),
         case.gpu_names(&gpus),
         list(hit.iter().map(|((_, hca), _)| &hca.name))

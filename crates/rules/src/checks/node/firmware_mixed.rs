@@ -22,16 +22,28 @@ fn judge(case: &Case) -> Judged {
     let known = hcas.into_iter().filter_map(|hca| Some((hca, case.seen(&hca.firmware, "firmware versions")?))).collect_vec();
     let model = |hca: &Hca| rails::model(case.node, hca);
     let usual = |hca: &Hca| {
-        let like = known.iter().filter(|(other, _)| model(other) == model(hca)).map(|(_, version)| *version);
-        let counted = like.sorted().dedup_with_count();
-        counted.max_by(|a, b| a.0.cmp(&b.0).then(natural_order(a.1, b.1))).map(|(_, version)| version)
+        // A card has one firmware, however many devices it shows.
+        let versions = |among: &mut dyn Iterator<Item = &Hca>| {
+            let like = among.filter(|other| model(other) == model(hca));
+            let cards = like.unique_by(|other| {
+                rails::card(case.node, other).map(|card| (card.bus_id.domain, card.bus_id.bus))
+            });
+            cards.filter_map(|other| other.firmware.clone().ok()).sorted().collect_vec()
+        };
+        let mut like = versions(&mut known.iter().map(|(other, _)| *other));
+        // A pod with one rail still sees the other cards of its host.
+        if like.len() < 2 {
+            like = versions(&mut case.node.hcas.iter());
+        }
+        let counted = like.into_iter().dedup_with_count();
+        counted.max_by(|a, b| a.0.cmp(&b.0).then(natural_order(&a.1, &b.1))).map(|(_, own)| own)
     };
     let before = |hca: &Hca| case.in_baseline(Lane::all(hca).next()?)?.hca.firmware.as_ref().ok();
     let differing = |expected: &dyn Fn(&Hca) -> Option<String>| {
         let all = known.iter().filter_map(|(hca, own)| Some((*hca, *own, expected(hca)?)));
         all.filter(|(_, own, expected)| *own != expected).collect_vec()
     };
-    let (severity, whose, odd) = match differing(&|hca| usual(hca).cloned()) {
+    let (severity, whose, odd) = match differing(&usual) {
         odd if odd.is_empty() => (Info, "the baseline has", differing(&|hca| before(hca).cloned())),
         odd => (Warning, "like cards have", odd),
     };

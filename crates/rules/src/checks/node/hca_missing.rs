@@ -66,7 +66,7 @@ fn by_count(node: &Node) -> Vec<Gap> {
     let short = groups.into_values().filter(|(gpus, cards)| gpus.len() == size && *cards < full).collect_vec();
     let is_one_off_a_card_each = matches!(short[..], [(_, cards)] if size > 1 && full % size == 0 && cards + 1 == full);
     let gap = |(gpus, cards): (Vec<BusId>, usize)| {
-        let why = format!("{} by {}, where the like have {full}", count(cards, "card"), list(&gpus));
+        let why = format!("{} beside {}, where other GPUs have {full}", count(cards, "card"), list(&gpus));
         (gpus.iter().map(BusId::to_string).collect(), gpus, why)
     };
     let is_odd = full_groups >= 3 * short.len() || is_one_off_a_card_each;

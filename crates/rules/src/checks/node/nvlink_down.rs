@@ -5,7 +5,7 @@ use crate::checks::prelude::*;
 pub const RULE: Rule = Rule {
     id: "nvlink-down",
     scope: Scope::Node,
-    summary: "A GPU has fewer active NVLinks than its like, or than in the baseline.",
+    summary: "A GPU has fewer active NVLinks than its twins, or than in the baseline.",
     why: "Collectives inside the node run at the pace of the worst-connected GPU. A PCIe card \
           without a bridge has none, and some models use only some of their links: neither is \
           reported.",

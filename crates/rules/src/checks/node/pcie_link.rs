@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     why: "The link trained badly, and caps all traffic through it. A link is compared with the \
           lesser of its two ends, so a new card in an older slot is fine. An idle GPU lowers its \
           speed on purpose, so only its width is judged; a GPU with C2C does not use PCIe for data. \
-          Virtual machines invent these figures, so there a link is only compared with its like.",
+          Virtual machines invent these figures, so there a link is only compared with its twins.",
     fix: "Power-cycle the node. If the link stays low, reseat the card, riser or cable.",
     echoes: &[],
     judge,

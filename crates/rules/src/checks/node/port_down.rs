@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     why: "NCCL leaves it out without a message, so its GPUs borrow other NICs and this node numbers \
           its nets unlike the rest. Many ports are down by design, so one is reported only if the \
           baseline has it up, `NCCL_IB_HCA` names it, or it is a rail that has an IP address, whose \
-          like on other cards are up, or beside which no rail is up.",
+          twins on other cards are up, or beside which no rail is up.",
     fix: "Check the cable, the transceiver and the switch port; `mlxlink -d DEVICE` says why there \
           is no link. Waive the rule for a port that is meant to be down.",
     echoes: &[],
@@ -25,7 +25,7 @@ fn why_rail_should_be_up(case: &Case, lane: Lane, rails: &[Lane]) -> Option<&'st
     let card_is_up = rails.iter().any(|other| other.port.is_active() && other.hca.bus_id.is_some_and(|own| own.same_slot(id)));
     let mut gids = lane.port.gids.iter().flat_map(|table| &table.entries);
     if !up.is_empty() && (!card_is_up || up.len() >= down.len()) {
-        Some("its like on other cards are up")
+        Some("the same port is up on other cards")
     } else if gids.any(|gid| gid.address().is_ipv4()) {
         Some("it has an IP address")
     } else {
@@ -58,5 +58,5 @@ fn judge(case: &Case) -> Judged {
     let message = format!("There is no link on {}{}.", list(down.iter().map(|(lane, _)| lane.name())), case.serving(&hcas));
     let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
     let finding = finding.affecting(case.served_by(&hcas)).evidence(down.iter().map(line));
-    case.settled(finding.fix("Check the cable, the transceiver and the switch port.").when(!down.is_empty()))
+    case.settled(finding.fix("Check that it is enabled, then the cable and the switch port.").when(!down.is_empty()))
 }

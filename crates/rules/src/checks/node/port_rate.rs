@@ -3,7 +3,7 @@ use crate::checks::prelude::*;
 pub const RULE: Rule = Rule {
     id: "port-rate",
     scope: Scope::Node,
-    summary: "A rail runs at a lower rate than its like, or than in the baseline.",
+    summary: "A rail runs at a lower rate than its twins, or than in the baseline.",
     why: "The link came up on fewer lanes or at a lower speed, and holds back every collective \
           that crosses it. Only rails of one model are compared, so a slower storage NIC is fine. \
           Rails that are all equally slow show only against `--baseline`.",
@@ -29,7 +29,7 @@ fn judge(case: &Case) -> Judged {
         match expected {
             Some(expected) if own.gbit_per_s < expected  => low.push((lane, own, expected)),
             Some(_) => {}
-            None => case.could_not_see("a rail has no like to compare its rate with; give --baseline"),
+            None => case.could_not_see("a rail has no twin to compare its rate with; give --baseline"),
         }
     }
     let hcas = low.iter().map(|(lane, ..)| lane.hca).collect_vec();
