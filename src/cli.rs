@@ -8,6 +8,7 @@ use fabdoctor_job::{Assignment, Origin, Value, Version};
 use fabdoctor_rules::nccl::Release;
 
 use crate::commands::{advise, capture, check, env, explain, gdr, gids, topo};
+use crate::output::{Destination, Existing};
 use crate::status::FailOn;
 
 /// Says before launch what NCCL will do on a GPU node, what is wrong, and how to mend it.
@@ -185,6 +186,13 @@ pub struct OutputArgs<F: Formats = Format> {
 }
 
 impl<F: Formats> OutputArgs<F> {
+    pub fn destination<'p>(
+        &self,
+        inputs: impl IntoIterator<Item = &'p Path>,
+    ) -> anyhow::Result<Destination> {
+        Destination::new(self.output.as_deref(), Existing::Replace, inputs)
+    }
+
     pub fn format(&self) -> F {
         if self.json { F::JSON } else { self.format }
     }

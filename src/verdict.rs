@@ -55,9 +55,8 @@ pub fn why_unchecked(report: &Report, rule: &Rule) -> Option<String> {
 
 impl Verdict {
     pub fn new(mut report: Report, gate: Gate, scope: Option<Scope>) -> Self {
-        // A plan is no ground for a verdict in a scope whose rules all saw too little.
-        let is_blind = report.plan.is_some()
-            && !report.unchecked.is_empty()
+        // There is no verdict in a scope whose rules all saw too little.
+        let is_blind = !report.unchecked.is_empty()
             && !report.outcomes.iter().any(|(_, it)| matches!(it, Outcome::Pass | Outcome::Found));
         let is_founded = report.has_verdict() && !is_blind;
         let waived = gate.waive(&mut report.findings);

@@ -5,7 +5,6 @@ use fabdoctor_topology::Node;
 
 use super::gdr::no_gpu;
 use crate::cli::{self, Formats, JobArgs, NodeArgs, OutputArgs};
-use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
 use crate::{advice_scripts as scripts, json, table};
@@ -45,11 +44,7 @@ impl Formats for Format {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let destination = Destination::new(
-        args.output.output.as_deref(),
-        Existing::Replace,
-        cli::inputs(&args.node, &args.job),
-    )?;
+    let destination = args.output.destination(cli::inputs(&args.node, &args.job))?;
     let source = subject::open(&args.node, Driver::NvmlAndCuda)?;
     let scenario =
         Scenario::only(&source, &subject::job(&args.node, &args.job, &source)?, &args.job)?;

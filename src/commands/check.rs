@@ -15,7 +15,7 @@ use fabdoctor_topology::{Health, Node, Source};
 use crate::cli::{self, Formats, GateArgs, JobArgs, NodeArgs, OutputArgs};
 use crate::formats::{junit, nagios, oneline, prometheus};
 use crate::gate::Gate;
-use crate::output::{self, Destination, Existing};
+use crate::output;
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
 use crate::verdict::Verdict;
@@ -105,7 +105,7 @@ fn check(args: &Args) -> Result<Verdict> {
     }
     let own_inputs = args.baseline.iter().chain(&args.gate.config).map(PathBuf::as_path);
     let inputs = cli::inputs(&args.node, &args.job).chain(own_inputs);
-    let destination = Destination::new(args.output.output.as_deref(), Existing::Replace, inputs)?;
+    let destination = args.output.destination(inputs)?;
     let gate = Gate::new(&args.gate)?;
     let baseline = args.baseline.as_deref().map(Source::open).transpose().context("--baseline")?;
     let driver = if args.scope == Some(Part::Node) { Driver::Nvml } else { Driver::NvmlAndCuda };

@@ -5,7 +5,6 @@ use fabdoctor_rules::Rule;
 
 use crate::cli::{Formats, OutputArgs};
 use crate::formats::markdown;
-use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::{json, names, table};
 
@@ -50,7 +49,7 @@ pub fn run(args: &Args) -> Result<Status> {
         None if args.variables => Topic::Variables,
         None => Topic::Rules,
     };
-    let destination = Destination::new(args.output.output.as_deref(), Existing::Replace, [])?;
+    let destination = args.output.destination([])?;
     match args.output.format() {
         Format::Table => destination.text(&table::explain::render(topic))?,
         Format::Json => destination.json(&json::explain::document(topic))?,

@@ -7,7 +7,6 @@ use itertools::Itertools;
 
 use crate::cli::{self, Format, GateArgs, JobArgs, NodeArgs, OutputArgs};
 use crate::gate::{Gate, Unmet, Waived};
-use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
 use crate::verdict::why_unchecked;
@@ -56,11 +55,9 @@ pub struct Answer {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let destination = Destination::new(
-        args.output.output.as_deref(),
-        Existing::Replace,
-        cli::inputs(&args.node, &args.job).chain(args.gate.config.as_deref()),
-    )?;
+    let destination = args
+        .output
+        .destination(cli::inputs(&args.node, &args.job).chain(args.gate.config.as_deref()))?;
     let gate = Gate::new(&args.gate)?;
     let source = subject::open(&args.node, Driver::NvmlAndCuda)?;
     let job = subject::job(&args.node, &args.job, &source)?;

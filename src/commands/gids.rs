@@ -3,7 +3,6 @@ use fabdoctor_rules::nccl::{GidChoice, Skip};
 use fabdoctor_topology::{Gid, GidKind, Hca, LinkLayer, Node, Port};
 
 use crate::cli::{self, Format, JobArgs, NodeArgs, OutputArgs};
-use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
 use crate::{json, table};
@@ -63,11 +62,7 @@ pub struct Report<'a> {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let destination = Destination::new(
-        args.output.output.as_deref(),
-        Existing::Replace,
-        cli::inputs(&args.node, &args.job),
-    )?;
+    let destination = args.output.destination(cli::inputs(&args.node, &args.job))?;
     let source = subject::open(&args.node, Driver::None)?;
     let scenario =
         Scenario::only(&source, &subject::job(&args.node, &args.job, &source)?, &args.job)?;

@@ -2,7 +2,6 @@ use anyhow::{Result, bail};
 use fabdoctor_topology::{DriverFailure, GpuVendor, Node};
 
 use crate::cli::{self, Formats, JobArgs, NodeArgs, OutputArgs};
-use crate::output::{Destination, Existing};
 use crate::status::Status;
 use crate::subject::{self, Driver, Scenario};
 use crate::{json, nccl_xml, output, table};
@@ -42,11 +41,7 @@ impl Formats for Format {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let destination = Destination::new(
-        args.output.output.as_deref(),
-        Existing::Replace,
-        cli::inputs(&args.node, &args.job),
-    )?;
+    let destination = args.output.destination(cli::inputs(&args.node, &args.job))?;
     if args.pair_in_order && args.output.format() != Format::NcclXml {
         bail!("--pair-in-order goes with --format nccl-xml");
     }

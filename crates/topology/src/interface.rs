@@ -11,6 +11,8 @@ pub struct Interface {
     pub name: String,
     pub index: Fact<u32>,
     pub mtu: Fact<u32>,
+    /// Whether it has been set up, with a carrier or without.
+    pub enabled: Fact<bool>,
     /// Whether it is up and has a carrier.
     pub running: Fact<bool>,
     /// The bond or bridge that it belongs to.
@@ -19,14 +21,15 @@ pub struct Interface {
 
 impl Interface {
     fn read(name: String, dir: &Dir) -> Self {
-        let up = dir.hex::<u32>("flags").map_or(true, |flags| flags & IFF_UP != 0);
+        let enabled = dir.hex::<u32>("flags").map(|flags| flags & IFF_UP != 0);
         // Loopback and tunnels never learn their state, and run all the same.
         let carries = dir.text("operstate").map(|state| state == "up" || state == "unknown");
         Self {
             name,
             index: dir.parse("ifindex"),
             mtu: dir.parse("mtu"),
-            running: carries.map(|carries| carries && up),
+            enabled,
+            running: carries.map(|carries| carries && enabled != Ok(false)),
             master: dir.link_name("master").ok(),
         }
     }

@@ -69,11 +69,11 @@ fn ports_are_down_by_design() {
 
 #[test]
 fn a_connectx_manages_the_nvswitches_and_its_counters_are_left_alone() {
-    let report = quiet(H100, "", |node| {
-        pci(node, "0000:49:00.0", "vpd", "SMDL=SW_MNG");
-        pci(node, "0000:49:00.0", "current_link_width", "2");
-        port(node, "mlx5_3", "rate", "100 Gb/sec (2X HDR)");
-        port(node, "mlx5_3", "counters/symbol_error", "9");
+    let report = quiet(H100, "--scope node", |node| {
+        pci(node, "0000:29:00.0", "vpd", "SMDL=SW_MNG");
+        pci(node, "0000:29:00.0", "current_link_width", "2");
+        port(node, "mlx5_1", "rate", "100 Gb/sec (2X HDR)");
+        port(node, "mlx5_1", "counters/symbol_error", "9");
     });
     assert_eq!(report["findings"], json!([]));
 }
@@ -183,4 +183,13 @@ fn a_small_job_is_not_held_to_a_large_node() {
 fn the_gates_own_memlock_is_not_the_jobs_and_a_capability_lifts_it() {
     quiet(H100, "--scope node", |node| limits(node, "65536", "1024"));
     quiet(H100, "", |node| (limits(node, "65536", "65536"), status(node, 1 << 14, "0-1023")).0);
+}
+
+#[test]
+fn the_grace_after_boot_does_not_cover_an_interface_that_is_set_down() {
+    let node = recorded(H200);
+    port(node.write("proc/uptime", "41.07 900.11"), "mlx5_1", "state", "1: DOWN");
+    assert_eq!(outcome(&check(&node, ""), "port-down"), "unchecked");
+    node.write("sys/class/net/enp31s0np0/flags", "0x1002");
+    assert_eq!(outcome(&check(&node, ""), "port-down"), "warning");
 }

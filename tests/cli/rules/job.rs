@@ -60,11 +60,15 @@ pub const TRIALS: &[Trial] = &[
     fault("bootstrap-interface", H100, "warning", "cni0", |node| host(node, "cni0", 64 << 30)),
 
     fault("gid-index-unfit", H200, "error", "mlx5_1", |node| move_gids(node, "mlx5_1", Some(4))).under(GID_3),
-    fault("gid-index-unfit", H200, "error", "mlx5_1", |node| port(node, "mlx5_1", "gid_attrs/types/3", "IB/RoCE v1")).under(GID_3),
+    fault("gid-index-unfit", H200, "error", "mlx5_1", |node| {
+        port(node, "mlx5_1", "gid_attrs/types/2", "RoCE v2");
+        port(node, "mlx5_1", "gid_attrs/types/3", "IB/RoCE v1");
+    }).under(GID_3),
     setting("gid-index-unfit", H200, [GID_3, "--env NCCL_IB_GID_INDEX=2"], "warning", "NCCL_IB_GID_INDEX"),
     setting("gid-index-unfit", H200, [GID_3, "--env NCCL_IB_GID_INDEX=1"], "warning", "NCCL_IB_GID_INDEX"),
     setting("gid-index-unfit", H200, [GID_3, "--env NCCL_IB_GID_INDEX=300"], "error", "NCCL_IB_GID_INDEX"),
     fault("gid-no-address", H200, "error", "mlx5_1", |node| move_gids(node, "mlx5_1", None)),
+    fault("gid-no-address", H200, "error", "mlx5_1 NCCL_IB_GID_INDEX", |node| move_gids(node, "mlx5_1", None)).under(GID_3),
     setting("gid-no-address", H200, ["", "--env NCCL_IB_ADDR_RANGE=192.168.0.0/16"], "warning", "NCCL_IB_ADDR_RANGE"),
     setting("gid-default-zero", H200, ["--nccl-version 2.20 --env NCCL_IB_GID_INDEX=3", "--nccl-version 2.20"], "warning", "mlx5_0"),
     fault("gid-choice-fails", H200, "error", "mlx5_1", |node| {
@@ -147,4 +151,18 @@ fn a_required_rule_fails_even_where_another_finding_is_its_cause() {
     let node = recorded(H100);
     assert_eq!(check(&node, arguments)["exit_status"], 0);
     assert_eq!(check(&node, &format!("{arguments} --require socket-fallback"))["exit_status"], 1);
+}
+
+#[test]
+fn a_pod_that_names_its_hosts_device_is_told_to_drop_the_name() {
+    let report = check(&recorded("sriov-pod"), "--env NCCL_IB_HCA==mlx5_0");
+    assert_eq!(report["findings"][0]["rule"], "socket-fallback");
+    assert_eq!(report["findings"][0]["fix"], "unset NCCL_IB_HCA");
+}
+
+#[test]
+fn a_second_cause_is_not_hidden_by_the_first() {
+    let report = check(&recorded(H100), "--env NCCL_IB_HCA=mlx5_0 --env NCCL_NET_GDR_READ=0");
+    let outcomes = ["nic-crowded", "gdr-off"].map(|rule| super::outcome(&report, rule));
+    assert_eq!(outcomes, ["warning"; 2]);
 }

@@ -22,11 +22,9 @@ as_nobody "$fabdoctor" capture -o - >user.tar.gz
 
 # check, as one fault after another is added. rxe0 and rxe2 are the devices nearest to the GPUs.
 chmod 666 /dev/infiniband/uverbs2
-# The guest has only just booted, so a port that is down would count as still training.
-printf '[thresholds]\nboot_grace_seconds = 0\n' >no-grace.toml
 # Soft-RoCE devices have no PCI path, so NCCL would fuse them all into a net that it cannot place.
 check() {
-    "$@" check --json --config no-grace.toml --nccl-version 2.27 \
+    "$@" check --json --nccl-version 2.27 \
         --env NCCL_IB_MERGE_NICS=0 --env NCCL_IB_GID_INDEX=1 || [ $? = 1 ]
 }
 check as_nobody "$fabdoctor" >check-sound.json

@@ -102,12 +102,18 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Links train for a while after boot, and are not to be judged by until they have.
+    /// Links train for a while after boot, so until then what is found is only information.
     pub fn settled(&self, findings: Vec<Finding>) -> Result<Vec<Finding>, Unjudged> {
         let all = self.examination()?;
         match all.health.uptime.map(|uptime| uptime.as_secs()) {
             Ok(up) if up < all.thresholds.boot_grace_seconds && !findings.is_empty() => {
-                unchecked(format!("the node booted {up} s ago, and links may still be training"))
+                self.could_not_see(format!(
+                    "the node booted {up} s ago, and links may still be training"
+                ));
+                Ok(findings
+                    .into_iter()
+                    .map(|one| Finding { severity: Severity::Info, ..one })
+                    .collect())
             }
             _ => Ok(findings),
         }
@@ -160,13 +166,19 @@ impl<'a> Case<'a> {
 
     /// The devices that the GPUs depend on: their rails, and whatever else the job would use.
     pub fn compute_hcas(&self) -> Result<Vec<&'a Hca>, Unjudged> {
-        self.health()?;
+        let health = self.health()?;
         let (rails, used) = (&self.rails, self.ports_in_use());
         let counts = |hca: &&Hca| {
             rails.iter().any(|(_, rail)| rail.name == hca.name)
                 || used.iter().any(|(lane, _)| lane.hca.name == hca.name)
         };
-        let hcas = self.node.hcas.iter().filter(counts).collect_vec();
+        let hcas = self
+            .node
+            .hcas
+            .iter()
+            .filter(counts)
+            .filter(|hca| !health.manages_switch(hca))
+            .collect_vec();
         applies(!hcas.is_empty()).map(|()| hcas)
     }
 

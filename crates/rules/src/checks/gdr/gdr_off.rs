@@ -53,8 +53,9 @@ fn judge(case: &Case) -> Judged {
         };
         let finding = Finding::new(Warning, User, Predicted, message).about(gpus);
         let set = variables.into_iter().filter(|name| case.setting_line(name).is_some()).collect_vec();
-        finding
-            .affecting(&set)
+        // A setting that refuses even a near NIC is to blame, whatever else is wrong.
+ let finding = if is_through_cpu(remedy) { finding.affecting(&set) } else { finding.about(&set) };
+ finding
             .evidence(set.iter().filter_map(|name| case.setting_line(name)))
             .evidence(refused.iter().map(line))
             .fix(fix(remedy, &refused))
@@ -62,9 +63,13 @@ fn judge(case: &Case) -> Judged {
     Ok(remedies.iter().map(|(_, remedy)| remedy).unique().map(finding).collect())
 }
 
+fn is_through_cpu(remedy: &Remedy) -> bool {
+ matches!(remedy, Remedy::Set(all) if all.iter().any(|(_, value)| matches!(*value, "PHB" | "SYS")))
+}
+
 fn fix(remedy: &Remedy, refused: &[&Pair]) -> String {
     match remedy {
-        Remedy::Set(all) if all.iter().any(|(_, value)| matches!(*value, "PHB" | "SYS")) => format!(
+        _ if is_through_cpu(remedy) => format!(
             "export {remedy}\nMeasure it: through a CPU it is not always faster. A NIC under the \
              GPU's own switch is the better cure."
         ),

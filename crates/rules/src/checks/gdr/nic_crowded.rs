@@ -38,11 +38,11 @@ fn judge(case: &Case) -> Judged {
 
     let gpus = crowded.iter().flat_map(|net| users(net)).map(|gpu| gpu.bus_id).collect_vec();
     let message = format!(
-        "{} share {}, leaving {} idle.",
+        "{} share {}, leaving {} idle.{}",
         case.gpu_names(&gpus),
         list(crowded.iter().map(|net| &net.name)),
-        list(idle.iter().map(|hca| &hca.name))
-    );
+        list(idle.iter().map(|hca| &hca.name)),
+ if plan.has_gdr_everywhere() { "" } else { " Not every GPU has GPUDirect RDMA." });
     let filter = case.setting_line("NCCL_IB_HCA");
     let fix = match filter {
         Some(_) => "Add the idle devices to NCCL_IB_HCA, or unset it.",

@@ -1,5 +1,5 @@
 use crate::checks::prelude::*;
-use crate::nccl::{Plan, Skip, SocketCause};
+use crate::nccl::{Plan, Skip, SkippedPort, SocketCause};
 
 pub const RULE: Rule = Rule {
     id: "socket-fallback",
@@ -42,8 +42,12 @@ fn judge(case: &Case) -> Judged {
         _ if ports.iter().all(|port| port.reason == Skip::Filtered) => {
             by_setting("NCCL_IB_HCA", "every port is left out by NCCL_IB_HCA")
         }
-        _ => {
-            ports.retain(|port| port.reason != Skip::Filtered);
+        _ if ports.iter().any(|port| port.reason == Skip::Filtered && would_work(case, port)) => {
+ let named = ports.iter().filter(|port| port.reason != Skip::Filtered);
+ let named = named.map(|port| format!("{} ({})", port.device, port.reason));
+ by_setting("NCCL_IB_HCA", &format!("NCCL_IB_HCA leaves it only {}", list(named)))
+ }
+ _ => { ports.retain(|port| port.reason != Skip::Filtered);
             let fix = match ports[0].reason {
                 Skip::Unusable(_) => "Give the job /dev/infiniband, and load ib_uverbs on the host.",
                 _ => "Bring one of the ports up, or let NCCL_IB_HCA take one that is.",
@@ -54,6 +58,11 @@ fn judge(case: &Case) -> Judged {
             Ok(vec![finding.evidence(case.setting_line("NCCL_IB_HCA")).fix(fix)])
         }
     }
+}
+
+fn would_work(case: &Case, port: &SkippedPort) -> bool {
+ let lane = case.lane(&port.device, port.port);
+ lane.is_some_and(|lane| lane.port.is_active() && lane.hca.access.is_usable() != Some(false))
 }
 
 /// EFA, or adapters for which the kernel shows no RDMA device.

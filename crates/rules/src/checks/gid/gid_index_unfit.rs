@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
           slots of different kinds cannot connect to each other.",
     fix: "From NCCL 2.21.5, unset the variable: NCCL then chooses for each port. `fabdoctor gids` \
           shows the tables.",
-    echoes: &[],
+    echoes: &["gid-no-address"],
     judge,
 };
 

@@ -1,3 +1,5 @@
+use fabdoctor_topology::LinkLayer;
+
 use crate::checks::gid_slots::{self, Slot};
 use crate::checks::prelude::*;
 use crate::nccl::{GidFailure, GidReason};
@@ -12,7 +14,7 @@ pub const RULE: Rule = Rule {
           exceeded.",
     fix: "Give the interface its address, or leave the port out of `NCCL_IB_HCA`. On an IPv6 \
           fabric set `NCCL_IB_ADDR_FAMILY=AF_INET6`, and check `NCCL_IB_ADDR_RANGE`.",
-    echoes: &["gid-index-unfit"],
+    echoes: &[],
     judge,
 };
 
@@ -23,13 +25,13 @@ fn judge(case: &Case) -> Judged {
     let lacks = |slot: &&Slot| match slot.choice.reason {
         _ if matches!(slot.choice.failure, Some(GidFailure::HiddenType(_) | GidFailure::RangeWithoutLength)) => false,
         GidReason::NoneFits { .. } | GidReason::OtherVersion { .. } => true,
-        GidReason::DefaultZero => !has_any(slot),
+        GidReason::DefaultZero | GidReason::Forced => slot.lane.port.link_layer == Ok(LinkLayer::Ethernet) && !has_any(slot),
         _ => false,
     };
     let lacking = slots.iter().filter(lacks).collect_vec();
     let (severity, effect) = if lacking.iter().any(|slot| slot.choice.failure.is_some()) {
         (Error, "The job will not start")
-    } else if lacking.len() * 2 <= slots.len() {
+    } else if lacking.len() * 2 <= slots.len() && slots.iter().any(Slot::is_routable) {
         (Error, "Connections to ports that have an address will fail")
     } else {
         (Warning, "That reaches only such ports, and only within one Ethernet segment")
@@ -39,12 +41,15 @@ fn judge(case: &Case) -> Judged {
     let (owner, what, fix) = match (lacking.iter().all(|slot| has_any(slot)), set.first()) {
         (true, Some(_)) => (User, "GID that the settings admit", format!("Correct or unset {}.", list(&set))),
         (true, None) if lacking.len() == slots.len() => (User, "IPv4 GID", "export NCCL_IB_ADDR_FAMILY=AF_INET6".to_owned()),
-        _ => {
-            let interfaces = lacking.iter().map(|slot| slot.lane.port.interface.clone().unwrap_or(slot.lane.name()));
+        _ if lacking.iter().all(|slot| entries(slot).iter().any(|gid| gid.address().is_ipv4())) => {
+ (Admin, "RoCE v2 GID", "Enable RoCE v2 in the card's driver or firmware.".to_owned()) }
+ _ => { let interfaces = lacking.iter().map(|slot| slot.lane.port.interface.clone().unwrap_or(slot.lane.name()));
             (Admin, "IPv4 RoCE v2 GID", format!("Give {} an IPv4 address, or leave it out of NCCL_IB_HCA.", list(interfaces)))
         }
     };
     let message = format!("There is no {what} on {}, so NCCL takes a slot that is {}. {effect}.", gid_slots::names(&lacking), list(lacking.iter().map(|slot| slot.sort())));
     let finding = gid_slots::finding(severity, owner, message, &lacking).affecting(&set);
+let forced = case.setting_line("NCCL_IB_GID_INDEX");
+let finding = finding.affecting(forced.as_ref().map(|_| "NCCL_IB_GID_INDEX")).evidence(forced);
     Ok(finding.evidence(set.iter().filter_map(|name| case.setting_line(name))).fix(fix).when(!lacking.is_empty()))
 }

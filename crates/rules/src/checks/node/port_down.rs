@@ -1,4 +1,4 @@
-use fabdoctor_topology::PortState;
+use fabdoctor_topology::{LinkLayer, PortState};
 
 use crate::checks::prelude::*;
 
@@ -58,5 +58,14 @@ fn judge(case: &Case) -> Judged {
     let message = format!("There is no link on {}{}.", list(down.iter().map(|(lane, _)| lane.name())), case.serving(&hcas));
     let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
     let finding = finding.affecting(case.served_by(&hcas)).evidence(down.iter().map(line));
-    case.settled(finding.fix("Check that it is enabled, then the cable and the switch port.").when(!down.is_empty()))
+    let is_switched_off = |(lane, _): &(Lane, &str)| {
+        let mut own = case.node.interfaces.iter().filter(|own| Some(&own.name) == lane.port.interface.as_ref());
+        lane.port.link_layer == Ok(LinkLayer::Ethernet) && own.any(|own| own.enabled == Ok(false))
+    };
+    let finding = finding.fix("Check that it is enabled, then the cable and the switch port.");
+    // An interface that is set down is not training.
+    match down.iter().any(is_switched_off) {
+        true => Ok(vec![finding]),
+        false => case.settled(finding.when(!down.is_empty())),
+    }
 }

@@ -1,3 +1,5 @@
+use fabdoctor_topology::LinkLayer;
+
 use crate::checks::prelude::*;
 
 use crate::nccl::name_list::Entry;
@@ -39,7 +41,7 @@ fn judge(case: &Case) -> Judged {
         Some(format!("{}: {hint}", written(entry)))
     };
     let takes_nothing = !ports().any(|(hca, port)| filter.admits(&hca.name, Some(port.number)));
-    let on_sockets = takes_nothing && case.plan().is_ok_and(|plan| plan.socket_cause.is_some() && plan.plugin.is_none());
+    let on_sockets = takes_nothing && ports().any(|(_, port)| port.link_layer != Ok(LinkLayer::Unspecified)) && case.plan().is_ok_and(|plan| plan.socket_cause.is_some() && plan.plugin.is_none());
     let message = format!(
         "Nothing on this node matches {} in NCCL_IB_HCA{}.",
         list(unmatched.iter().map(|entry| written(entry))),

@@ -44,6 +44,8 @@ fn fix(setting: &Setting, value: &str) -> String {
         (Some(intended), _) => format!("Write the line as {intended}={bare}"),
         (_, "true" | "yes" | "on") => format!("export {name}=1"),
         (_, "node") if name.ends_with("_LEVEL") => format!("export {name}=PHB"),
-        _ => format!("Correct the value, or unset {name}. See: fabdoctor explain {name}"),
+        (_, word) => match word.strip_prefix("0x").map(|digits| i64::from_str_radix(digits, 16)) {
+ Some(Ok(number)) => format!("export {name}={number}"),
+ _ => format!("Correct the value, or unset it. For what it takes:\nfabdoctor explain {name}"), },
     }
 }
