@@ -35,7 +35,7 @@ pub(crate) fn of(node: &Node) -> Vec<(BusId, &Hca)> {
     let kinds = kinds.into_group_map_by(|hca| kind(node, hca));
     let worth = |hcas: &[&Hca]| {
         let rates = hcas.iter().flat_map(|hca| &hca.ports).flat_map(|port| &port.rate);
-        rates.map(|rate| rate.gbit_per_s as u64).max().unwrap_or(0) * hcas.len() as u64
+        rates.map(|rate| u64::from(rate.gbit_per_s as u16)).max().unwrap_or(0) * hcas.len() as u64
     };
     let best = kinds.values().map(|hcas| worth(hcas)).max().unwrap_or(0);
     let counts = |hca: &Hca| worth(&kinds[&kind(node, hca)]) * 2 > best || best == 0;
