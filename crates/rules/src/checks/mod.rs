@@ -22,24 +22,123 @@ mod prelude {
     pub(super) use crate::{Finding, count, list};
 }
 
-macro_rules! registry {
-    ($($group:ident: $($rule:ident),+;)+) => {
-        $(mod $group { $(pub mod $rule;)+ })+
-        const RULES: &[Rule] = &[$($($group::$rule::RULE),+),+];
-    };
+mod gdr {
+    pub mod cpus_far;
+    pub mod gdr_no_registration;
+    pub mod gdr_off;
+    pub mod init_fails;
+    pub mod nic_crowded;
+    pub mod nic_other_socket;
+    pub mod peermem_undetected;
+    pub mod socket_fallback;
+    pub mod topology_file_misfit;
+    pub mod topology_file_missing;
+    pub mod topology_flat;
+    pub mod verbs_missing;
 }
 
-registry! {
-    gdr: init_fails, socket_fallback, verbs_missing, gdr_off, gdr_no_registration,
-        peermem_undetected, nic_other_socket, nic_crowded, cpus_far, topology_flat,
-        topology_file_missing, topology_file_misfit;
-    selection: hca_entry_unmatched, hca_prefix, slow_nic, link_layers_mixed, too_many_devices,
-        uverbs_missing, bootstrap_interface;
-    gid: gid_index_unfit, gid_no_address, gid_default_zero, gid_choice_fails, mtu_mismatch;
-    settings: setting_ignored, setting_misspelt, setting_other_release, qp_count, ib_timeout,
-        ib_retries, traffic_class, partition_key, forced_merge;
-    limits: memlock_low, open_files_low, shm_small;
-    node: gpu_driver, gpu_missing, fabric_manager, nvlink_down, bar1_small, hca_missing, port_down,
-        port_no_sm, port_rate, link_errors, firmware_mixed, pcie_link, acs_redirect,
-        iommu_translates;
+mod selection {
+    pub mod bootstrap_interface;
+    pub mod hca_entry_unmatched;
+    pub mod hca_prefix;
+    pub mod link_layers_mixed;
+    pub mod slow_nic;
+    pub mod too_many_devices;
+    pub mod uverbs_missing;
 }
+
+mod gid {
+    pub mod gid_choice_fails;
+    pub mod gid_default_zero;
+    pub mod gid_index_unfit;
+    pub mod gid_no_address;
+    pub mod mtu_mismatch;
+}
+
+mod settings {
+    pub mod forced_merge;
+    pub mod ib_retries;
+    pub mod ib_timeout;
+    pub mod partition_key;
+    pub mod qp_count;
+    pub mod setting_ignored;
+    pub mod setting_misspelt;
+    pub mod setting_other_release;
+    pub mod traffic_class;
+}
+
+mod limits {
+    pub mod memlock_low;
+    pub mod open_files_low;
+    pub mod shm_small;
+}
+
+mod node {
+    pub mod acs_redirect;
+    pub mod bar1_small;
+    pub mod fabric_manager;
+    pub mod firmware_mixed;
+    pub mod gpu_driver;
+    pub mod gpu_missing;
+    pub mod hca_missing;
+    pub mod iommu_translates;
+    pub mod link_errors;
+    pub mod nvlink_down;
+    pub mod pcie_link;
+    pub mod port_down;
+    pub mod port_no_sm;
+    pub mod port_rate;
+}
+
+const RULES: &[Rule] = &[
+    gdr::init_fails::RULE,
+    gdr::socket_fallback::RULE,
+    gdr::verbs_missing::RULE,
+    gdr::gdr_off::RULE,
+    gdr::gdr_no_registration::RULE,
+    gdr::peermem_undetected::RULE,
+    gdr::nic_other_socket::RULE,
+    gdr::nic_crowded::RULE,
+    gdr::cpus_far::RULE,
+    gdr::topology_flat::RULE,
+    gdr::topology_file_missing::RULE,
+    gdr::topology_file_misfit::RULE,
+    selection::hca_entry_unmatched::RULE,
+    selection::hca_prefix::RULE,
+    selection::slow_nic::RULE,
+    selection::link_layers_mixed::RULE,
+    selection::too_many_devices::RULE,
+    selection::uverbs_missing::RULE,
+    selection::bootstrap_interface::RULE,
+    gid::gid_index_unfit::RULE,
+    gid::gid_no_address::RULE,
+    gid::gid_default_zero::RULE,
+    gid::gid_choice_fails::RULE,
+    gid::mtu_mismatch::RULE,
+    settings::setting_ignored::RULE,
+    settings::setting_misspelt::RULE,
+    settings::setting_other_release::RULE,
+    settings::qp_count::RULE,
+    settings::ib_timeout::RULE,
+    settings::ib_retries::RULE,
+    settings::traffic_class::RULE,
+    settings::partition_key::RULE,
+    settings::forced_merge::RULE,
+    limits::memlock_low::RULE,
+    limits::open_files_low::RULE,
+    limits::shm_small::RULE,
+    node::gpu_driver::RULE,
+    node::gpu_missing::RULE,
+    node::fabric_manager::RULE,
+    node::nvlink_down::RULE,
+    node::bar1_small::RULE,
+    node::hca_missing::RULE,
+    node::port_down::RULE,
+    node::port_no_sm::RULE,
+    node::port_rate::RULE,
+    node::link_errors::RULE,
+    node::firmware_mixed::RULE,
+    node::pcie_link::RULE,
+    node::acs_redirect::RULE,
+    node::iommu_translates::RULE,
+];

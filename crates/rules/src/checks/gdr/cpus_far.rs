@@ -16,12 +16,17 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let (plan, health) = (case.plan()?, case.health()?);
-    let with_cpus = case.node.numa_nodes.iter().filter(|node| node.cpus.as_ref().is_ok_and(|cpus| !cpus.is_empty()));
+    let with_cpus = case
+        .node
+        .numa_nodes
+        .iter()
+        .filter(|node| node.cpus.as_ref().is_ok_and(|cpus| !cpus.is_empty()));
     applies(with_cpus.count() > 1 && case.settings.integer("NCCL_IGNORE_CPU_AFFINITY") == 0)?;
     let Some(allowed) = case.seen(&health.allowed_cpus, "the job's CPUs") else {
         return Ok(Vec::new());
     };
-    let near = plan.gpus.iter().filter_map(|gpu| Some((gpu.bus_id, case.node.cpus_near(gpu.bus_id)?)));
+    let near =
+        plan.gpus.iter().filter_map(|gpu| Some((gpu.bus_id, case.node.cpus_near(gpu.bus_id)?)));
     let far = near.filter(|(_, cpus)| !cpus.is_empty() && !cpus.overlaps(allowed)).collect_vec();
     let gpus = far.iter().map(|(gpu, _)| *gpu).collect_vec();
     let message = format!(
@@ -31,6 +36,8 @@ fn judge(case: &Case) -> Judged {
     Ok(Finding::new(Warning, User, Observed, message)
         .about(gpus)
         .evidence(far.iter().map(|(gpu, cpus)| format!("{gpu} is near CPUs {cpus}")))
-        .fix("Give the job CPUs near each GPU, or launch it with --cpu-bind=none or --bind-to none.")
+        .fix(
+            "Give the job CPUs near each GPU, or launch it with --cpu-bind=none or --bind-to none.",
+        )
         .when(!far.is_empty()))
 }

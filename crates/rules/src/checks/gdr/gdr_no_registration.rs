@@ -33,7 +33,11 @@ fn judge(case: &Case) -> Judged {
         case.gpu_names(&gpus),
         list(causes)
     );
-    let finding = Finding::new(Warning, Admin, if asked_cuda { Observed } else { Assumed }, message);
+    let finding =
+        Finding::new(Warning, Admin, if asked_cuda { Observed } else { Assumed }, message);
     let finding = finding.about(gpus).evidence(["/sys/module/nvidia_peermem: not there"]);
-    Ok(vec![finding.fix("modprobe nvidia_peermem\nOr install NVIDIA's open kernel module, for DMA-BUF.")])
+    Ok(vec![
+        finding
+            .fix("modprobe nvidia_peermem\nOr install NVIDIA's open kernel module, for DMA-BUF."),
+    ])
 }

@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
         "gdr-no-registration",
         "hca-missing",
         "nic-crowded",
-"nic-other-socket",
+        "nic-other-socket",
         "peermem-undetected",
         "port-down",
         "port-no-sm",
@@ -42,7 +42,11 @@ fn judge(case: &Case) -> Judged {
         let others_have_it = plan.gpus.iter().any(|gpu| gpu.has_gdr());
         let message = format!(
             "{} of {} goes through host memory{}.",
-            if refused.iter().all(|pair| pair.receive.is_on()) { "Outgoing traffic" } else { "Traffic" },
+            if refused.iter().all(|pair| pair.receive.is_on()) {
+                "Outgoing traffic"
+            } else {
+                "Traffic"
+            },
             case.gpu_names(&gpus),
             if others_have_it { ", which slows the others too" } else { "" }
         );
@@ -52,10 +56,12 @@ fn judge(case: &Case) -> Judged {
             _ => Vec::new(),
         };
         let finding = Finding::new(Warning, User, Predicted, message).about(gpus);
-        let set = variables.into_iter().filter(|name| case.setting_line(name).is_some()).collect_vec();
+        let set =
+            variables.into_iter().filter(|name| case.setting_line(name).is_some()).collect_vec();
         // A setting that refuses even a near NIC is to blame, whatever else is wrong.
- let finding = if is_through_cpu(remedy) { finding.affecting(&set) } else { finding.about(&set) };
- finding
+        let finding =
+            if is_through_cpu(remedy) { finding.affecting(&set) } else { finding.about(&set) };
+        finding
             .evidence(set.iter().filter_map(|name| case.setting_line(name)))
             .evidence(refused.iter().map(line))
             .fix(fix(remedy, &refused))
@@ -64,7 +70,7 @@ fn judge(case: &Case) -> Judged {
 }
 
 fn is_through_cpu(remedy: &Remedy) -> bool {
- matches!(remedy, Remedy::Set(all) if all.iter().any(|(_, value)| matches!(*value, "PHB" | "SYS")))
+    matches!(remedy, Remedy::Set(all) if all.iter().any(|(_, value)| matches!(*value, "PHB" | "SYS")))
 }
 
 fn fix(remedy: &Remedy, refused: &[&Pair]) -> String {

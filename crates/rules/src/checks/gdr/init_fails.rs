@@ -16,13 +16,18 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let fails = |why: &str, variable: &str, fix: &str| {
-        let finding = Finding::new(Error, User, Predicted, format!("The job will not start: {why}."));
+        let finding =
+            Finding::new(Error, User, Predicted, format!("The job will not start: {why}."));
         let evidence = case.setting_line(variable);
         Ok(vec![finding.about(evidence.as_ref().map(|_| variable)).evidence(evidence).fix(fix)])
     };
     if let Some(NoGpu::NoneVisible(_)) = case.no_gpu() {
         let variable = "CUDA_VISIBLE_DEVICES";
-        return fails("CUDA_VISIBLE_DEVICES leaves it no GPU", variable, "unset CUDA_VISIBLE_DEVICES");
+        return fails(
+            "CUDA_VISIBLE_DEVICES leaves it no GPU",
+            variable,
+            "unset CUDA_VISIBLE_DEVICES",
+        );
     }
     let plan = case.plan()?;
     let Some(failure) = &plan.failure else {
@@ -30,17 +35,22 @@ fn judge(case: &Case) -> Judged {
         if plan.transport == Some(Transport::Ib) && plan.nets.is_empty() {
             let why = "NCCL fuses every port into a net that has no place in its topology";
             let fix = match case.settings.text("NCCL_NET_FORCE_MERGE") {
- Some(_) => "unset NCCL_NET_FORCE_MERGE; export NCCL_NET_MERGE_LEVEL=LOC",
- None => "export NCCL_NET_MERGE_LEVEL=LOC", };
+                Some(_) => "unset NCCL_NET_FORCE_MERGE; export NCCL_NET_MERGE_LEVEL=LOC",
+                None => "export NCCL_NET_MERGE_LEVEL=LOC",
+            };
             return fails(why, "NCCL_NET_MERGE_LEVEL", fix);
         }
         return Ok(Vec::new());
     };
     let (variable, fix) = match failure {
-        Failure::NoSuchTransport(_) => ("NCCL_NET", "Give that transport a device, or unset NCCL_NET."),
+        Failure::NoSuchTransport(_) => {
+            ("NCCL_NET", "Give that transport a device, or unset NCCL_NET.")
+        }
         Failure::CrashWithoutMlx5 => ("NCCL_GIN_TYPE", "export NCCL_GIN_TYPE=2"),
         Failure::Fusion { .. } => ("NCCL_NET_MERGE_LEVEL", "export NCCL_NET_MERGE_LEVEL=LOC"),
-        Failure::UnevenNets => ("NCCL_IB_HCA", "Use NCCL 2.18.5 or later, or export NCCL_PXN_DISABLE=1"),
+        Failure::UnevenNets => {
+            ("NCCL_IB_HCA", "Use NCCL 2.18.5 or later, or export NCCL_PXN_DISABLE=1")
+        }
         Failure::NoBootstrapInterface
         | Failure::TopologyFile { .. }
         | Failure::MissingAttribute { .. }

@@ -11,7 +11,13 @@ pub const RULE: Rule = Rule {
           is an `NCCL_IB_HCA` copied from another machine, such as `mlx5_0` alone. A node that \
           has fewer NICs than GPUs, and uses them all, is not reported.",
     fix: "Let `NCCL_IB_HCA` take every rail, or unset it. `fabdoctor advise` gives the value.",
-    echoes: &["pcie-link", "port-rate", "too-many-devices", "topology-file-misfit", "topology-flat"],
+    echoes: &[
+        "pcie-link",
+        "port-rate",
+        "too-many-devices",
+        "topology-file-misfit",
+        "topology-flat",
+    ],
     judge,
 };
 
@@ -23,7 +29,8 @@ fn judge(case: &Case) -> Judged {
     };
     // A GPU that picks several nets spreads its traffic over them.
     let load = |net: &Net| users(net).iter().map(|gpu| 1.0 / gpu.picked.len() as f32).sum::<f32>();
-    let crowded = plan.nets.iter().filter(|net| load(net) > 1.01 * net.ports.len() as f32).collect_vec();
+    let crowded =
+        plan.nets.iter().filter(|net| load(net) > 1.01 * net.ports.len() as f32).collect_vec();
 
     let card = |hca: &Hca| rails::card(case.node, hca).map(|card| card.bus_id);
     let used = plan.nets.iter().filter(|net| !users(net).is_empty()).flat_map(|net| &net.ports);
@@ -42,16 +49,19 @@ fn judge(case: &Case) -> Judged {
         case.gpu_names(&gpus),
         list(crowded.iter().map(|net| &net.name)),
         list(idle.iter().map(|hca| &hca.name)),
- if plan.has_gdr_everywhere() { "" } else { " Not every GPU has GPUDirect RDMA." });
+        if plan.has_gdr_everywhere() { "" } else { " Not every GPU has GPUDirect RDMA." }
+    );
     let filter = case.setting_line("NCCL_IB_HCA");
     let fix = match filter {
         Some(_) => "Add the idle devices to NCCL_IB_HCA, or unset it.",
         None => "See why in: fabdoctor gdr --pairs",
     };
-    let finding = idle.iter().fold(Finding::new(Warning, User, Predicted, message), |finding, hca| {
- let gpus = case.served_by(&[hca]).into_iter().map(|gpu| gpu.to_string());
- finding.about_one([hca.name.clone()].into_iter().chain(gpus)) });
- Ok(finding
+    let finding =
+        idle.iter().fold(Finding::new(Warning, User, Predicted, message), |finding, hca| {
+            let gpus = case.served_by(&[hca]).into_iter().map(|gpu| gpu.to_string());
+            finding.about_one([hca.name.clone()].into_iter().chain(gpus))
+        });
+    Ok(finding
         .affecting(crowded.iter().flat_map(|net| &net.ports).map(|port| &port.device))
         .affecting(gpus)
         .affecting(filter.as_ref().map(|_| "NCCL_IB_HCA"))

@@ -18,10 +18,12 @@ pub const RULE: Rule = Rule {
 fn judge(case: &Case) -> Judged {
     let plan = case.rdma_plan()?;
     // NCCL puts a software device under the first CPU, wherever its interface is.
- let is_placed = |pair: &Pair| {
-   let mut ports = plan.net(pair.net_index).into_iter().flat_map(|net| &net.ports);
-   ports.all(|port| case.node.hca(&port.device).is_some_and(|hca| !hca.indirect)) };
- let is_far = |pair: &&Pair| pair.distance == PathType::Sys && pair.pxn_via.is_none() && is_placed(pair);
+    let is_placed = |pair: &Pair| {
+        let mut ports = plan.net(pair.net_index).into_iter().flat_map(|net| &net.ports);
+        ports.all(|port| case.node.hca(&port.device).is_some_and(|hca| !hca.indirect))
+    };
+    let is_far =
+        |pair: &&Pair| pair.distance == PathType::Sys && pair.pxn_via.is_none() && is_placed(pair);
     let far = plan.gpus.iter().flat_map(|gpu| gpu.picked_pairs()).filter(is_far).collect_vec();
     let gpus = far.iter().map(|pair| pair.gpu).unique().collect_vec();
     let message = format!(

@@ -28,7 +28,8 @@ fn judge(case: &Case) -> Judged {
         let finding = falls_back(User, why).about([variable]).evidence(case.setting_line(variable));
         Ok(vec![finding.fix(format!("unset {variable}"))])
     };
-    let mut ports = plan.skipped.iter().filter(|port| port.reason != Skip::OtherLinkLayer).collect_vec();
+    let mut ports =
+        plan.skipped.iter().filter(|port| port.reason != Skip::OtherLinkLayer).collect_vec();
     if ports.is_empty() && case.model.ports_taken().is_empty() {
         return without_verbs_ports(case, plan);
     }
@@ -43,13 +44,16 @@ fn judge(case: &Case) -> Judged {
             by_setting("NCCL_IB_HCA", "every port is left out by NCCL_IB_HCA")
         }
         _ if ports.iter().any(|port| port.reason == Skip::Filtered && would_work(case, port)) => {
- let named = ports.iter().filter(|port| port.reason != Skip::Filtered);
- let named = named.map(|port| format!("{} ({})", port.device, port.reason));
- by_setting("NCCL_IB_HCA", &format!("NCCL_IB_HCA leaves it only {}", list(named)))
- }
- _ => { ports.retain(|port| port.reason != Skip::Filtered);
+            let named = ports.iter().filter(|port| port.reason != Skip::Filtered);
+            let named = named.map(|port| format!("{} ({})", port.device, port.reason));
+            by_setting("NCCL_IB_HCA", &format!("NCCL_IB_HCA leaves it only {}", list(named)))
+        }
+        _ => {
+            ports.retain(|port| port.reason != Skip::Filtered);
             let fix = match ports[0].reason {
-                Skip::Unusable(_) => "Give the job /dev/infiniband, and load ib_uverbs on the host.",
+                Skip::Unusable(_) => {
+                    "Give the job /dev/infiniband, and load ib_uverbs on the host."
+                }
                 _ => "Bring one of the ports up, or let NCCL_IB_HCA take one that is.",
             };
             let finding = falls_back(Admin, &list(ports.iter().map(|port| &port.reason)));
@@ -61,8 +65,8 @@ fn judge(case: &Case) -> Judged {
 }
 
 fn would_work(case: &Case, port: &SkippedPort) -> bool {
- let lane = case.lane(&port.device, port.port);
- lane.is_some_and(|lane| lane.port.is_active() && lane.hca.access.is_usable() != Some(false))
+    let lane = case.lane(&port.device, port.port);
+    lane.is_some_and(|lane| lane.port.is_active() && lane.hca.access.is_usable() != Some(false))
 }
 
 /// EFA, or adapters for which the kernel shows no RDMA device.

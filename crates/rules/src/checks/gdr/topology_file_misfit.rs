@@ -30,13 +30,17 @@ fn judge(case: &Case) -> Judged {
             .fix("Use the file that was made for this machine type, or unset NCCL_TOPO_FILE.")
     };
     if let Some(
-        failure @ (Failure::TopologyFile { .. } | Failure::MissingAttribute { .. } | Failure::UnlistedNumaNode(_)),
+        failure @ (Failure::TopologyFile { .. }
+        | Failure::MissingAttribute { .. }
+        | Failure::UnlistedNumaNode(_)),
     ) = &plan.failure
     {
         return Ok(vec![finding(Error, format!("The job will not start: {failure}."))]);
     }
     let setting = case.settings.topology.as_ref().ok_or(Unjudged::NotApplicable)?;
-    let TopologyFileState::Loaded(file) = &setting.state else { return Err(Unjudged::NotApplicable) };
+    let TopologyFileState::Loaded(file) = &setting.state else {
+        return Err(Unjudged::NotApplicable);
+    };
     let listed = addresses(&file.system);
     let is_left_out = |id: &BusId| !listed.iter().any(|entry| entry.same_slot(*id));
     let gpus = plan.gpus.iter().map(|gpu| gpu.bus_id).filter(is_left_out).collect_vec();
@@ -45,8 +49,13 @@ fn judge(case: &Case) -> Judged {
     let nics = rails.filter(|hca| hca.bus_id.as_ref().is_some_and(is_left_out));
     let nics = nics.map(|hca| hca.name.clone()).filter(|_| case.rdma_plan().is_ok()).collect_vec();
     let names = (!gpus.is_empty()).then(|| case.gpu_names(&gpus)).into_iter().chain(nics.clone());
-    let message = format!("{} does not fit this node: it leaves out {}.", setting.path, list(names));
+    let message =
+        format!("{} does not fit this node: it leaves out {}.", setting.path, list(names));
     let is_misfit = !gpus.is_empty() || !nics.is_empty();
     let flattened = super::topology_flat::flattened_gpus(case);
-    Ok(finding(Warning, message).affecting(gpus).affecting(nics).affecting(flattened).when(is_misfit))
+    Ok(finding(Warning, message)
+        .affecting(gpus)
+        .affecting(nics)
+        .affecting(flattened)
+        .when(is_misfit))
 }

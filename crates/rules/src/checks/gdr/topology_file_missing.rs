@@ -28,6 +28,6 @@ fn judge(case: &Case) -> Judged {
     let message = format!("NCCL goes on without the topology file {} ({why}).", file.path);
     let finding = Finding::new(Warning, User, Observed, message).about(["NCCL_TOPO_FILE"]);
     let finding = finding.affecting(super::topology_flat::flattened_gpus(case));
-let finding = finding.evidence(case.setting_line("NCCL_TOPO_FILE"));
+    let finding = finding.evidence(case.setting_line("NCCL_TOPO_FILE"));
     Ok(vec![finding.fix("Put the file there on every node, or unset NCCL_TOPO_FILE.")])
 }

@@ -24,7 +24,9 @@ pub fn flattened_gpus(case: &Case) -> Vec<BusId> {
         hca.bus_id.and_then(|id| node.distance(*gpu, id)).is_some_and(|far| far <= Distance::Pxb)
     };
     // With C2C the way through the CPU is the real one.
-    let is_flat = is_virtual && !case.rails.iter().any(is_near) && node.gpus.iter().all(|gpu| gpu.c2c.is_none());
+    let is_flat = is_virtual
+        && !case.rails.iter().any(is_near)
+        && node.gpus.iter().all(|gpu| gpu.c2c.is_none());
     let gpus = case.rdma_plan().into_iter().filter(|_| is_flat).flat_map(|plan| &plan.gpus);
     gpus.map(|gpu| gpu.bus_id).collect()
 }

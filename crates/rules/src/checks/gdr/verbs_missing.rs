@@ -32,7 +32,9 @@ fn judge(case: &Case) -> Judged {
         devices = case.node.hcas.iter().map(|hca| &hca.name).collect();
         "libibverbs was not found".to_owned()
     } else {
-        devices.retain(|name| is_left_nothing || case.node.hca(name).is_some_and(|hca| case.is_rail(hca)));
+        devices.retain(|name| {
+            is_left_nothing || case.node.hca(name).is_some_and(|hca| case.is_rail(hca))
+        });
         format!("libibverbs has no {} provider", list(providers))
     };
     let (severity, effect) = match (is_left_nothing, &plan.failure) {

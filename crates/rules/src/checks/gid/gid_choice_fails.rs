@@ -18,8 +18,16 @@ pub const RULE: Rule = Rule {
 fn judge(case: &Case) -> Judged {
     applies(case.model.release.behaviour.chooses_gid)?;
     let slots = gid_slots::in_use(case)?;
-    let is_automatic = |reason: &GidReason| !matches!(reason, GidReason::Forced | GidReason::NoneFits { .. } | GidReason::OtherVersion { .. });
-    let failed = slots.iter().filter(|slot| slot.choice.failure.is_some() && is_automatic(&slot.choice.reason)).collect_vec();
+    let is_automatic = |reason: &GidReason| {
+        !matches!(
+            reason,
+            GidReason::Forced | GidReason::NoneFits { .. } | GidReason::OtherVersion { .. }
+        )
+    };
+    let failed = slots
+        .iter()
+        .filter(|slot| slot.choice.failure.is_some() && is_automatic(&slot.choice.reason))
+        .collect_vec();
     let Some(failure) = failed.first().and_then(|slot| slot.choice.failure.as_ref()) else {
         return Ok(Vec::new());
     };
@@ -27,6 +35,10 @@ fn judge(case: &Case) -> Judged {
         GidFailure::RangeWithoutLength => "Write NCCL_IB_ADDR_RANGE as address/length.".to_owned(),
         _ => gid_slots::forced_index_fix(case),
     };
-    let message = format!("The job will not start: NCCL {} cannot choose a GID on {}.", case.settings.nccl, gid_slots::names(&failed));
+    let message = format!(
+        "The job will not start: NCCL {} cannot choose a GID on {}.",
+        case.settings.nccl,
+        gid_slots::names(&failed)
+    );
     Ok(vec![gid_slots::finding(Error, User, message, &failed).fix(fix)])
 }

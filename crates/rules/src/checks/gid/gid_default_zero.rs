@@ -18,7 +18,9 @@ fn judge(case: &Case) -> Judged {
     let slots = gid_slots::in_use(case)?;
     let misses_better = |slot: &&Slot| {
         let mut entries = slot.lane.port.gids.iter().flat_map(|table| &table.entries);
-        slot.choice.reason == GidReason::DefaultZero && !slot.is_routable() && entries.any(gid_slots::is_routable)
+        slot.choice.reason == GidReason::DefaultZero
+            && !slot.is_routable()
+            && entries.any(gid_slots::is_routable)
     };
     let poor = slots.iter().filter(misses_better).collect_vec();
     let (severity, effect) = match poor.iter().any(|slot| slot.choice.failure.is_some()) {
@@ -31,6 +33,7 @@ fn judge(case: &Case) -> Judged {
         list(poor.iter().map(|slot| slot.sort())),
         gid_slots::names(&poor)
     );
-    let finding = gid_slots::finding(severity, User, message, &poor).affecting(["NCCL_IB_GID_INDEX"]);
+    let finding =
+        gid_slots::finding(severity, User, message, &poor).affecting(["NCCL_IB_GID_INDEX"]);
     Ok(finding.fix(gid_slots::forced_index_fix(case)).when(!poor.is_empty()))
 }

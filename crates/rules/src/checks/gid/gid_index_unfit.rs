@@ -30,24 +30,39 @@ fn judge(case: &Case) -> Judged {
         Ok(vec![finding.evidence(case.setting_line(VARIABLE)).fix(format!("unset {VARIABLE}"))])
     };
     if let Some(SocketCause::GidBeyondTable(device)) = &plan.socket_cause {
-        let message = format!("NCCL will use TCP sockets beside RDMA hardware: {VARIABLE}={index} is beyond the table of {device}.");
+        let message = format!(
+            "NCCL will use TCP sockets beside RDMA hardware: {VARIABLE}={index} is beyond the table of {device}."
+        );
         return about_setting(Error, message);
     }
     let mut taken = case.rdma_plan()?.nets.iter().flat_map(|net| &net.ports);
-    if taken.all(|port| port.link_layer == Some(LinkLayer::InfiniBand) && port.gid.reason != GidReason::Forced) {
+    if taken.all(|port| {
+        port.link_layer == Some(LinkLayer::InfiniBand) && port.gid.reason != GidReason::Forced
+    }) {
         return about_setting(Info, format!("{VARIABLE} has no effect on InfiniBand."));
     }
 
     let slots = gid_slots::in_use(case)?;
-    let (failed, filled): (Vec<&Slot>, Vec<&Slot>) = slots.iter().partition(|slot| slot.choice.failure.is_some());
-    let commonest = filled.iter().map(|slot| slot.sort()).sorted().dedup_with_count().max().map(|(_, sort)| sort);
+    let (failed, filled): (Vec<&Slot>, Vec<&Slot>) =
+        slots.iter().partition(|slot| slot.choice.failure.is_some());
+    let commonest = filled
+        .iter()
+        .map(|slot| slot.sort())
+        .sorted()
+        .dedup_with_count()
+        .max()
+        .map(|(_, sort)| sort);
     let is_mixed = filled.iter().any(|slot| Some(slot.sort()) != commonest);
     let unroutable = filled.iter().copied().filter(|slot| !slot.is_routable()).collect_vec();
     let (severity, blamed, effect) = if !failed.is_empty() {
         (Error, failed, "The job will not start".to_owned())
     } else if is_mixed {
         let odd = filled.iter().copied().filter(|slot| Some(slot.sort()) != commonest);
-        let blamed = if unroutable.is_empty() || unroutable.len() == filled.len() { odd.collect() } else { unroutable };
+        let blamed = if unroutable.is_empty() || unroutable.len() == filled.len() {
+            odd.collect()
+        } else {
+            unroutable
+        };
         (Error, blamed, "Ports with GIDs of different kinds cannot connect".to_owned())
     } else {
         (Warning, unroutable, "No router will forward this job's traffic".to_owned())

@@ -20,12 +20,22 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let slots = gid_slots::in_use(case)?;
-    let entries = |slot: &Slot| slot.lane.port.gids.iter().flat_map(|table| table.entries.clone()).collect_vec();
+    let entries = |slot: &Slot| {
+        slot.lane.port.gids.iter().flat_map(|table| table.entries.clone()).collect_vec()
+    };
     let has_any = |slot: &Slot| entries(slot).iter().any(gid_slots::is_routable);
     let lacks = |slot: &&Slot| match slot.choice.reason {
-        _ if matches!(slot.choice.failure, Some(GidFailure::HiddenType(_) | GidFailure::RangeWithoutLength)) => false,
+        _ if matches!(
+            slot.choice.failure,
+            Some(GidFailure::HiddenType(_) | GidFailure::RangeWithoutLength)
+        ) =>
+        {
+            false
+        }
         GidReason::NoneFits { .. } | GidReason::OtherVersion { .. } => true,
-        GidReason::DefaultZero | GidReason::Forced => slot.lane.port.link_layer == Ok(LinkLayer::Ethernet) && !has_any(slot),
+        GidReason::DefaultZero | GidReason::Forced => {
+            slot.lane.port.link_layer == Ok(LinkLayer::Ethernet) && !has_any(slot)
+        }
         _ => false,
     };
     let lacking = slots.iter().filter(lacks).collect_vec();
@@ -39,17 +49,39 @@ fn judge(case: &Case) -> Judged {
     let settings = ["NCCL_IB_ADDR_RANGE", "NCCL_IB_ADDR_FAMILY", "NCCL_IB_ROCE_VERSION_NUM"];
     let set = settings.into_iter().filter(|name| case.settings.text(name).is_some()).collect_vec();
     let (owner, what, fix) = match (lacking.iter().all(|slot| has_any(slot)), set.first()) {
-        (true, Some(_)) => (User, "GID that the settings admit", format!("Correct or unset {}.", list(&set))),
-        (true, None) if lacking.len() == slots.len() => (User, "IPv4 GID", "export NCCL_IB_ADDR_FAMILY=AF_INET6".to_owned()),
+        (true, Some(_)) => {
+            (User, "GID that the settings admit", format!("Correct or unset {}.", list(&set)))
+        }
+        (true, None) if lacking.len() == slots.len() => {
+            (User, "IPv4 GID", "export NCCL_IB_ADDR_FAMILY=AF_INET6".to_owned())
+        }
         _ if lacking.iter().all(|slot| entries(slot).iter().any(|gid| gid.address().is_ipv4())) => {
- (Admin, "RoCE v2 GID", "Enable RoCE v2 in the card's driver or firmware.".to_owned()) }
- _ => { let interfaces = lacking.iter().map(|slot| slot.lane.port.interface.clone().unwrap_or(slot.lane.name()));
-            (Admin, "IPv4 RoCE v2 GID", format!("Give {} an IPv4 address, or leave it out of NCCL_IB_HCA.", list(interfaces)))
+            (Admin, "RoCE v2 GID", "Enable RoCE v2 in the card's driver or firmware.".to_owned())
+        }
+        _ => {
+            let interfaces = lacking
+                .iter()
+                .map(|slot| slot.lane.port.interface.clone().unwrap_or(slot.lane.name()));
+            (
+                Admin,
+                "IPv4 RoCE v2 GID",
+                format!(
+                    "Give {} an IPv4 address, or leave it out of NCCL_IB_HCA.",
+                    list(interfaces)
+                ),
+            )
         }
     };
-    let message = format!("There is no {what} on {}, so NCCL takes a slot that is {}. {effect}.", gid_slots::names(&lacking), list(lacking.iter().map(|slot| slot.sort())));
+    let message = format!(
+        "There is no {what} on {}, so NCCL takes a slot that is {}. {effect}.",
+        gid_slots::names(&lacking),
+        list(lacking.iter().map(|slot| slot.sort()))
+    );
     let finding = gid_slots::finding(severity, owner, message, &lacking).affecting(&set);
-let forced = case.setting_line("NCCL_IB_GID_INDEX");
-let finding = finding.affecting(forced.as_ref().map(|_| "NCCL_IB_GID_INDEX")).evidence(forced);
-    Ok(finding.evidence(set.iter().filter_map(|name| case.setting_line(name))).fix(fix).when(!lacking.is_empty()))
+    let forced = case.setting_line("NCCL_IB_GID_INDEX");
+    let finding = finding.affecting(forced.as_ref().map(|_| "NCCL_IB_GID_INDEX")).evidence(forced);
+    Ok(finding
+        .evidence(set.iter().filter_map(|name| case.setting_line(name)))
+        .fix(fix)
+        .when(!lacking.is_empty()))
 }

@@ -31,7 +31,8 @@ fn judge(case: &Case) -> Judged {
     });
     applies(lanes.len() > 1)?;
     let with_mtu = |lane: &Lane<'_>| {
-        let own = case.node.interfaces.iter().find(|own| Some(&own.name) == lane.port.interface.as_ref());
+        let own =
+            case.node.interfaces.iter().find(|own| Some(&own.name) == lane.port.interface.as_ref());
         let known = own.and_then(|own| Some((own.name.clone(), own.mtu.ok()?)));
         known.or_else(|| {
             case.could_not_see(format!("the interface of {} is not visible", lane.name()));
@@ -48,7 +49,9 @@ fn judge(case: &Case) -> Judged {
         rdma_mtu(largest),
         list(known.iter().map(|(_, (_, mtu))| rdma_mtu(*mtu)))
     );
-    let fix = known.iter().map(|(_, (name, _))| format!("ip link set dev {} mtu {largest}", shell_word(name)));
+    let fix = known
+        .iter()
+        .map(|(_, (name, _))| format!("ip link set dev {} mtu {largest}", shell_word(name)));
     Ok(Finding::new(Warning, Admin, Observed, message)
         .about_hcas(known.iter().map(|(lane, _)| lane.hca))
         .affecting(known.iter().map(|(_, (name, _))| name))

@@ -24,7 +24,9 @@ fn judge(case: &Case) -> Judged {
     // On a node without GPUs it may be some other RDMA program that is being checked.
     let plan = case.plan().ok();
     applies(plan.is_none_or(|plan| plan.socket_cause.is_none() || plan.plugin.is_some()))?;
-    let Some(limit) = case.seen(&health.locked_memory, "the job's limits") else { return Ok(Vec::new()) };
+    let Some(limit) = case.seen(&health.locked_memory, "the job's limits") else {
+        return Ok(Vec::new());
+    };
     let wanted = case.examination()?.thresholds.locked_memory_mib.saturating_mul(1 << 20);
     let (severity, effect) = match limit.soft <= HOPELESS_BYTES && plan.is_some() {
         true => (Error, "will"),
@@ -32,12 +34,22 @@ fn judge(case: &Case) -> Judged {
     };
     let (owner, fix) = match limit.hard >= wanted {
         true => (User, "ulimit -l hard"),
-        false => (Admin, "Set LimitMEMLOCK=infinity for slurmd or containerd.\nFor Docker: --ulimit memlock=-1"),
+        false => (
+            Admin,
+            "Set LimitMEMLOCK=infinity for slurmd or containerd.\nFor Docker: --ulimit memlock=-1",
+        ),
     };
-    let message = format!("The job may lock only {} of memory: registering RDMA buffers {effect} fail.", bytes(limit.soft));
+    let message = format!(
+        "The job may lock only {} of memory: registering RDMA buffers {effect} fail.",
+        bytes(limit.soft)
+    );
     Ok(Finding::new(severity, owner, Observed, message)
         .about(["memlock"])
-        .evidence([format!("Max locked memory: {} soft, {} hard", bytes(limit.soft), bytes(limit.hard))])
+        .evidence([format!(
+            "Max locked memory: {} soft, {} hard",
+            bytes(limit.soft),
+            bytes(limit.hard)
+        )])
         .fix(fix)
         .when(limit.soft < wanted && !health.may_lock_any_memory))
 }

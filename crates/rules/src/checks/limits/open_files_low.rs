@@ -14,7 +14,9 @@ pub const RULE: Rule = Rule {
 fn judge(case: &Case) -> Judged {
     let health = case.health()?;
     applies(!case.node.gpus.is_empty())?;
-    let Some(limit) = case.seen(&health.open_files, "the job's limits") else { return Ok(Vec::new()) };
+    let Some(limit) = case.seen(&health.open_files, "the job's limits") else {
+        return Ok(Vec::new());
+    };
     let message = format!("The job may open only {} files: a large one will run out.", limit.hard);
     Ok(Finding::new(Warning, Admin, Observed, message)
         .about(["nofile"])

@@ -21,7 +21,8 @@ fn judge(case: &Case) -> Judged {
         return unchecked("the size of /dev/shm: not recorded");
     };
     let wanted = case.examination()?.thresholds.shm_mib.saturating_mul(1 << 20);
-    let message = format!("/dev/shm holds only {}: ranks may fail to share their buffers.", bytes(size));
+    let message =
+        format!("/dev/shm holds only {}: ranks may fail to share their buffers.", bytes(size));
     Ok(Finding::new(Warning, User, Observed, message)
         .about(["/dev/shm"])
         .fix("For Docker: --shm-size=1g\nFor a pod: an emptyDir with medium: Memory at /dev/shm")

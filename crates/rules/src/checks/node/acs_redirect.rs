@@ -34,30 +34,35 @@ fn ports_between(node: &Node, gpu: BusId, nic: BusId) -> Vec<BusId> {
 }
 
 pub fn has_data_direct(node: &Node) -> bool {
-    node.pci.values().any(|function| function.vendor.ok().zip(function.device.ok()) == Some(DATA_DIRECT))
+    node.pci
+        .values()
+        .any(|function| function.vendor.ok().zip(function.device.ok()) == Some(DATA_DIRECT))
 }
 
 fn judge(case: &Case) -> Judged {
     let health = case.health()?;
     applies(!health.is_virtual)?;
     let path = |(gpu, hca): &(BusId, &Hca)| {
-        rails::card(case.node, hca).map_or(Vec::new(), |card| ports_between(case.node, *gpu, card.bus_id))
+        rails::card(case.node, hca)
+            .map_or(Vec::new(), |card| ports_between(case.node, *gpu, card.bus_id))
     };
     applies(case.rails.iter().any(|rail| !path(rail).is_empty()))?;
     if has_data_direct(case.node) {
         return unchecked("Data Direct needs particular ACS bits; check them with rdma_topo");
     }
-    let redirects = |port: &BusId| match health.acs.get(port).copied().unwrap_or(Err(Unknown::NotRecorded)) {
-        Ok(control) => (control & REDIRECTS != 0).then_some((*port, control)),
-        Err(why) => {
-            case.could_not_see(match why {
-                Unknown::Denied => "only root can read ACS; run it with sudo".to_owned(),
-                _ => format!("PCI configuration: {why}"),
-            });
-            None
-        }
-    };
-    let with_ports = case.rails.iter().map(|rail| (rail, path(rail).iter().filter_map(redirects).collect_vec()));
+    let redirects =
+        |port: &BusId| match health.acs.get(port).copied().unwrap_or(Err(Unknown::NotRecorded)) {
+            Ok(control) => (control & REDIRECTS != 0).then_some((*port, control)),
+            Err(why) => {
+                case.could_not_see(match why {
+                    Unknown::Denied => "only root can read ACS; run it with sudo".to_owned(),
+                    _ => format!("PCI configuration: {why}"),
+                });
+                None
+            }
+        };
+    let with_ports =
+        case.rails.iter().map(|rail| (rail, path(rail).iter().filter_map(redirects).collect_vec()));
     let hit = with_ports.filter(|(_, ports)| !ports.is_empty()).collect_vec();
     let ports = hit.iter().flat_map(|(_, ports)| ports).unique().collect_vec();
     let gpus = hit.iter().map(|((gpu, _), _)| *gpu).collect_vec();
@@ -68,7 +73,9 @@ fn judge(case: &Case) -> Judged {
         list(hit.iter().map(|((_, hca), _)| &hca.name))
     );
     let lines = hit.iter().flat_map(|((gpu, hca), ports)| {
-        ports.iter().map(move |(port, bits)| format!("{port}, between {gpu} and {}: ACS control {bits:#06x}", hca.name))
+        ports.iter().map(move |(port, bits)| {
+            format!("{port}, between {gpu} and {}: ACS control {bits:#06x}", hca.name)
+        })
     });
     let fix = format!(
         "for p in {}; do setpci -s $p ECAP_ACS+6.w=0; done\nThat lasts until reboot: turn ACS off in the firmware too.",

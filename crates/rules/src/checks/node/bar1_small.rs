@@ -25,8 +25,11 @@ fn judge(case: &Case) -> Judged {
             case.could_not_see("NVML did not report BAR1");
             return false;
         };
-        let should_be_large = gpu.compute_capability >= Some((8, 0)) && gpu.gdr_supported != Some(false) && !case.rails.is_empty();
-        (own <= SMALL_BYTES && should_be_large) || gpus.iter().any(|other| other.name == gpu.name && other.bar1_bytes > Some(own))
+        let should_be_large = gpu.compute_capability >= Some((8, 0))
+            && gpu.gdr_supported != Some(false)
+            && !case.rails.is_empty();
+        (own <= SMALL_BYTES && should_be_large)
+            || gpus.iter().any(|other| other.name == gpu.name && other.bar1_bytes > Some(own))
     };
     let small = gpus.iter().filter(|gpu| is_small(gpu)).collect_vec();
     let ids = small.iter().map(|gpu| gpu.bus_id).collect_vec();

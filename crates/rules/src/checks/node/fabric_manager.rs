@@ -17,9 +17,15 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let gpus = case.gpus_from_nvml()?;
-    let on_switch = |gpu: &&Gpu| gpu.nvlinks.iter().flatten().any(|link| link.remote_type == NvLinkPeer::Switch);
+    let on_switch = |gpu: &&Gpu| {
+        gpu.nvlinks.iter().flatten().any(|link| link.remote_type == NvLinkPeer::Switch)
+    };
     let has_state = gpus.iter().any(|gpu| gpu.fabric.is_some());
-    applies(has_state || gpus.iter().any(on_switch) || case.node.pci.values().any(PciDevice::is_nvswitch))?;
+    applies(
+        has_state
+            || gpus.iter().any(on_switch)
+            || case.node.pci.values().any(PciDevice::is_nvswitch),
+    )?;
     let cuda_refuses = matches!(&case.node.driver.cuda_failure, Some(DriverFailure::Failed(why)) if why.contains("802"));
     let state = |gpu: &Gpu| match gpu.fabric {
         Some(Fabric::NotStarted) => Some("registration has not started"),
@@ -35,7 +41,10 @@ fn judge(case: &Case) -> Judged {
     };
     let waiting = gpus.iter().filter_map(|gpu| Some((gpu.bus_id, state(gpu)?))).collect_vec();
     let ids = waiting.iter().map(|(id, _)| *id).collect_vec();
-    let message = format!("Fabric Manager is not ready for {}: CUDA will not start there.", case.gpu_names(&ids));
+    let message = format!(
+        "Fabric Manager is not ready for {}: CUDA will not start there.",
+        case.gpu_names(&ids)
+    );
     let finding = Finding::new(Error, Admin, Observed, message).about(ids);
     let finding = finding.evidence(waiting.iter().map(|(id, state)| format!("{id}: {state}")));
     case.settled(finding.fix("systemctl restart nvidia-fabricmanager").when(!waiting.is_empty()))

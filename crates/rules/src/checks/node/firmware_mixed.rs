@@ -19,7 +19,10 @@ fn judge(case: &Case) -> Judged {
     // EFA reports no real version.
     hcas.retain(|hca| case.node.function_of(hca).is_some_and(|own| !own.is_efa() && !hca.indirect));
     applies(!hcas.is_empty())?;
-    let known = hcas.into_iter().filter_map(|hca| Some((hca, case.seen(&hca.firmware, "firmware versions")?))).collect_vec();
+    let known = hcas
+        .into_iter()
+        .filter_map(|hca| Some((hca, case.seen(&hca.firmware, "firmware versions")?)))
+        .collect_vec();
     let model = |hca: &Hca| rails::model(case.node, hca);
     let usual = |hca: &Hca| {
         // A card has one firmware, however many devices it shows.
@@ -55,7 +58,10 @@ fn judge(case: &Case) -> Judged {
     );
     Ok(Finding::new(severity, Admin, Observed, message)
         .about_hcas(odd.iter().map(|(hca, ..)| *hca))
-        .evidence(odd.iter().map(|(hca, own, _)| format!("/sys/class/infiniband/{}/fw_ver: {own}", hca.name)))
+        .evidence(
+            odd.iter()
+                .map(|(hca, own, _)| format!("/sys/class/infiniband/{}/fw_ver: {own}", hca.name)),
+        )
         .fix("Bring the cards to one version with mlxfwmanager, then reboot.")
         .when(!odd.is_empty()))
 }

@@ -18,15 +18,25 @@ pub const RULE: Rule = Rule {
 fn judge(case: &Case) -> Judged {
     let node = case.node;
     case.health()?;
-    let is_passed_on = |id| node.pci.get(&id).is_some_and(|gpu| gpu.driver.as_deref() == Ok("vfio-pci"));
-    let gpus = node.gpus.iter().filter(|gpu| gpu.vendor == GpuVendor::Nvidia && !is_passed_on(gpu.bus_id)).collect_vec();
-    let hangs = |why: &&DriverFailure| matches!(why, DriverFailure::TimedOut(_) | DriverFailure::StillStuck(_));
+    let is_passed_on =
+        |id| node.pci.get(&id).is_some_and(|gpu| gpu.driver.as_deref() == Ok("vfio-pci"));
+    let gpus = node
+        .gpus
+        .iter()
+        .filter(|gpu| gpu.vendor == GpuVendor::Nvidia && !is_passed_on(gpu.bus_id))
+        .collect_vec();
+    let hangs = |why: &&DriverFailure| {
+        matches!(why, DriverFailure::TimedOut(_) | DriverFailure::StillStuck(_))
+    };
     let (nvml, cuda) = (node.driver.nvml_failure.as_ref(), node.driver.cuda_failure.as_ref());
     let message = match (nvml.into_iter().chain(cuda).find(hangs), nvml) {
         (Some(why), _) => format!("The GPU driver hangs: {why}."),
-        (None, Some(why @ DriverFailure::Failed(_))) if !gpus.is_empty() => format!("NVML does not start: {why}."),
+        (None, Some(why @ DriverFailure::Failed(_))) if !gpus.is_empty() => {
+            format!("NVML does not start: {why}.")
+        }
         _ => return case.gpus_from_nvml().map(|_| Vec::new()),
     };
-    let finding = Finding::new(Error, Admin, Observed, message).about(gpus.iter().map(|gpu| gpu.bus_id));
+    let finding =
+        Finding::new(Error, Admin, Observed, message).about(gpus.iter().map(|gpu| gpu.bus_id));
     Ok(vec![finding.fix("dmesg | grep -E 'NVRM|Xid'\nThen reboot the node.")])
 }

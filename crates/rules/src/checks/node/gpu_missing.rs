@@ -18,7 +18,9 @@ pub const RULE: Rule = Rule {
 fn judge(case: &Case) -> Judged {
     let (node, health) = (case.node, case.health()?);
     let baseline = case.examination()?.baseline.iter().flat_map(|(baseline, _)| &baseline.gpus);
-    let is_gone = |id: &BusId| !node.unlisted_gpus.contains(id) && node.gpus.iter().all(|gpu| gpu.bus_id != *id);
+    let is_gone = |id: &BusId| {
+        !node.unlisted_gpus.contains(id) && node.gpus.iter().all(|gpu| gpu.bus_id != *id)
+    };
     let gone = baseline.map(|gpu| gpu.bus_id).filter(is_gone).collect_vec();
     if gone.is_empty() && node.unlisted_gpus.is_empty() {
         return case.gpus_from_nvml().map(|_| Vec::new());
@@ -31,9 +33,11 @@ fn judge(case: &Case) -> Judged {
     };
     let failed = node.unlisted_gpus.iter().filter(has_failed).copied().collect_vec();
     let lines = failed.iter().map(|id| format!("{id}: on the bus, and not in NVML"));
-    let lines = lines.chain(gone.iter().map(|id| format!("{id}: in the baseline, and not on the bus")));
+    let lines =
+        lines.chain(gone.iter().map(|id| format!("{id}: in the baseline, and not on the bus")));
     let missing = [&failed[..], &gone].concat();
-    let message = format!("NVML lists {}, and lacks {}.", count(node.gpus.len(), "GPU"), list(&missing));
+    let message =
+        format!("NVML lists {}, and lacks {}.", count(node.gpus.len(), "GPU"), list(&missing));
     Ok(Finding::new(Error, Vendor, Observed, message)
         .about(&missing)
         .evidence(lines)

@@ -17,7 +17,10 @@ fn judge(case: &Case) -> Judged {
     let has_peers = node.gpus.len() > 1 || !case.rails.is_empty();
     applies(has_peers && !health.is_virtual && !super::acs_redirect::has_data_direct(node))?;
     let gpus = node.gpus.iter().map(|gpu| (gpu.bus_id, gpu.bus_id.to_string()));
-    let nics = case.rails.iter().filter_map(|(_, hca)| Some((rails::card(node, hca)?.bus_id, hca.name.clone())));
+    let nics = case
+        .rails
+        .iter()
+        .filter_map(|(_, hca)| Some((rails::card(node, hca)?.bus_id, hca.name.clone())));
     let translated = gpus.chain(nics).unique().filter_map(|(id, name)| {
         let mode = case.seen(health.iommu.get(&id)?, "IOMMU groups")?.as_ref()?;
         mode.starts_with("DMA").then_some((id, name, mode))
@@ -30,7 +33,14 @@ fn judge(case: &Case) -> Judged {
     let is_arm = node.cpu.arch == Some(fabdoctor_topology::CpuArch::Arm);
     Ok(Finding::new(Warning, Admin, Observed, message)
         .about(translated.iter().map(|(_, name, _)| name))
-        .evidence(translated.iter().map(|(id, _, mode)| format!("/sys/bus/pci/devices/{id}/iommu_group/type: {mode}")))
-        .fix(format!("Add {} to the kernel's command line.", if is_arm { "iommu.passthrough=1" } else { "iommu=pt" }))
+        .evidence(
+            translated
+                .iter()
+                .map(|(id, _, mode)| format!("/sys/bus/pci/devices/{id}/iommu_group/type: {mode}")),
+        )
+        .fix(format!(
+            "Add {} to the kernel's command line.",
+            if is_arm { "iommu.passthrough=1" } else { "iommu=pt" }
+        ))
         .when(!translated.is_empty()))
 }

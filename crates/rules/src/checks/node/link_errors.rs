@@ -30,8 +30,12 @@ const TOLERATED: [(&str, f64); 7] = [
     ("roce_slow_restart", 10.0),
 ];
 /// These stop at their largest value instead of wrapping.
-const FULL: [(&str, u64); 4] =
-    [("link_downed", 0xff), ("link_error_recovery", 0xff), ("symbol_error", 0xffff), ("port_rcv_errors", 0xffff)];
+const FULL: [(&str, u64); 4] = [
+    ("link_downed", 0xff),
+    ("link_error_recovery", 0xff),
+    ("symbol_error", 0xffff),
+    ("port_rcv_errors", 0xffff),
+];
 /// Taken for the age of a baseline that does not tell its own.
 const UNKNOWN_AGE: Duration = Duration::from_secs(60);
 
@@ -42,9 +46,16 @@ fn earlier<'a>(case: &Case<'a>, lane: Lane) -> Option<(&'a Counters, Option<Dura
         return Some((counters, examination.interval));
     }
     let (before, (_, health)) = (case.in_baseline(lane)?, examination.baseline?);
-    let is_same_card = before.hca.system_image_guid.is_ok() && before.hca.system_image_guid == lane.hca.system_image_guid;
-    let counters = health.ports.get(&before.key())?.counters.as_ref().ok().filter(|_| is_same_card)?;
-    let age = examination.health.uptime.ok().zip(health.uptime.ok()).and_then(|(now, then)| now.checked_sub(then));
+    let is_same_card = before.hca.system_image_guid.is_ok()
+        && before.hca.system_image_guid == lane.hca.system_image_guid;
+    let counters =
+        health.ports.get(&before.key())?.counters.as_ref().ok().filter(|_| is_same_card)?;
+    let age = examination
+        .health
+        .uptime
+        .ok()
+        .zip(health.uptime.ok())
+        .and_then(|(now, then)| now.checked_sub(then));
     Some((counters, age))
 }
 
@@ -56,16 +67,25 @@ fn judge(case: &Case) -> Judged {
     let (mut rising, mut totals) = (Vec::new(), Vec::new());
     for lane in lanes {
         let port = health.ports.get(&lane.key());
-        let Some(now) = port.and_then(|port| case.seen(&port.counters, "error counters")) else { continue };
+        let Some(now) = port.and_then(|port| case.seen(&port.counters, "error counters")) else {
+            continue;
+        };
         let before = earlier(case, lane);
         for (name, value) in now.iter().filter(|(_, value)| *value > 0) {
             match before.and_then(|(counters, age)| Some((counters.get(name)?, age))) {
                 Some((then, _)) if then == value && FULL.contains(&(name, value)) => {
-                    case.could_not_see(format!("{name} of {} is full; clear it with perfquery -R", lane.name()));
+                    case.could_not_see(format!(
+                        "{name} of {} is full; clear it with perfquery -R",
+                        lane.name()
+                    ));
                 }
                 Some((then, age)) if then <= value => {
-                    let tolerated = TOLERATED.iter().find(|(known, _)| *known == name).map_or(0.0, |(_, rate)| *rate);
-                    if (value - then) as f64 > tolerated * age.unwrap_or(UNKNOWN_AGE).as_secs_f64() {
+                    let tolerated = TOLERATED
+                        .iter()
+                        .find(|(known, _)| *known == name)
+                        .map_or(0.0, |(_, rate)| *rate);
+                    if (value - then) as f64 > tolerated * age.unwrap_or(UNKNOWN_AGE).as_secs_f64()
+                    {
                         rising.push((lane, format!("{} {name}: {then} to {value}", lane.name())));
                     }
                 }
@@ -77,12 +97,23 @@ fn judge(case: &Case) -> Judged {
     }
     let finding = |severity, found: &[(Lane, String)], says: &str, fix: &str| {
         let message = says.replace("{}", &list(found.iter().map(|(lane, _)| lane.name())));
-        let finding = Finding::new(severity, Admin, Observed, message).about_hcas(found.iter().map(|(lane, _)| lane.hca));
+        let finding = Finding::new(severity, Admin, Observed, message)
+            .about_hcas(found.iter().map(|(lane, _)| lane.hca));
         finding.evidence(found.iter().map(|(_, line)| line)).fix(fix).when(!found.is_empty())
     };
     Ok([
-        finding(Warning, &rising, "Errors are rising on {}.", "Reseat or replace the cable, and look at the switch port's counters."),
-        finding(Info, &totals, "Errors were counted on {} at some time since boot.", "See whether they rise, under load: fabdoctor check --interval 10s"),
+        finding(
+            Warning,
+            &rising,
+            "Errors are rising on {}.",
+            "Reseat or replace the cable, and look at the switch port's counters.",
+        ),
+        finding(
+            Info,
+            &totals,
+            "Errors were counted on {} at some time since boot.",
+            "See whether they rise, under load: fabdoctor check --interval 10s",
+        ),
     ]
     .concat())
 }

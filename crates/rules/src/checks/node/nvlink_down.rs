@@ -21,29 +21,55 @@ fn active(gpu: &Gpu) -> usize {
 
 fn judge(case: &Case) -> Judged {
     let gpus = case.gpus_from_nvml()?;
-    let baseline = case.examination()?.baseline.iter().flat_map(|(node, _)| &node.gpus).collect_vec();
+    let baseline =
+        case.examination()?.baseline.iter().flat_map(|(node, _)| &node.gpus).collect_vec();
     if gpus.iter().any(|gpu| gpu.nvlinks.is_none()) {
         case.could_not_see("NVML did not report the NVLinks");
     }
     applies(gpus.iter().chain(&baseline).any(|gpu| active(gpu) > 0))?;
     let expected = |gpu: &Gpu| {
         let like = || gpus.iter().filter(|other| other.name == gpu.name);
-        let on_switch = like().flat_map(|other| other.nvlinks.iter().flatten()).any(|link| link.remote_type == NvLinkPeer::Switch);
-        let wired = gpu.nvlinks.iter().flatten().filter(|link| link.active || link.remote().is_some()).count();
-        match baseline.iter().find(|before| before.bus_id == gpu.bus_id && before.nvlinks.is_some()) {
+        let on_switch = like()
+            .flat_map(|other| other.nvlinks.iter().flatten())
+            .any(|link| link.remote_type == NvLinkPeer::Switch);
+        let wired = gpu
+            .nvlinks
+            .iter()
+            .flatten()
+            .filter(|link| link.active || link.remote().is_some())
+            .count();
+        match baseline.iter().find(|before| before.bus_id == gpu.bus_id && before.nvlinks.is_some())
+        {
             Some(before) => active(before),
             None if active(gpu) == 0 && !on_switch => 0,
             None => like().map(|other| active(other)).fold(wired, usize::max),
         }
     };
-    let low = gpus.iter().filter(|gpu| gpu.nvlinks.is_some() && active(gpu) < expected(gpu)).collect_vec();
+    let low = gpus
+        .iter()
+        .filter(|gpu| gpu.nvlinks.is_some() && active(gpu) < expected(gpu))
+        .collect_vec();
     let ids = low.iter().map(|gpu| gpu.bus_id).collect_vec();
     let line = |gpu: &&&Gpu| {
-        let down = gpu.nvlinks.iter().flatten().filter(|link| !link.active).map(|link| link.link).collect_vec();
+        let down = gpu
+            .nvlinks
+            .iter()
+            .flatten()
+            .filter(|link| !link.active)
+            .map(|link| link.link)
+            .collect_vec();
         let which = if down.is_empty() { String::new() } else { format!("; down: {}", list(down)) };
         format!("{}: {} of {} links active{which}", gpu.bus_id, active(gpu), expected(gpu))
     };
-    let message = format!("NVLinks are down on {}, which slows every collective in the node.", case.gpu_names(&ids));
-    let finding = Finding::new(Warning, Vendor, Observed, message).about(ids).evidence(low.iter().map(line));
-    case.settled(finding.fix("nvidia-smi nvlink --status\nReboot; if they stay down, call the vendor.").when(!low.is_empty()))
+    let message = format!(
+        "NVLinks are down on {}, which slows every collective in the node.",
+        case.gpu_names(&ids)
+    );
+    let finding =
+        Finding::new(Warning, Vendor, Observed, message).about(ids).evidence(low.iter().map(line));
+    case.settled(
+        finding
+            .fix("nvidia-smi nvlink --status\nReboot; if they stay down, call the vendor.")
+            .when(!low.is_empty()),
+    )
 }

@@ -29,7 +29,8 @@ impl<'a> Hop<'a> {
     fn above(node: &'a Node, lower: &'a PciDevice, may_idle: bool) -> Option<Self> {
         let upper = node.pci.get(&lower.parent?)?;
         let size = |link: fabdoctor_topology::Link| link.lanes().zip(link.generation());
-        let (own, other, mut now) = (size(lower.max_link)?, size(upper.max_link)?, size(lower.link)?);
+        let (own, other, mut now) =
+            (size(lower.max_link)?, size(upper.max_link)?, size(lower.link)?);
         let able = (own.0.min(other.0), own.1.min(other.1));
         now.1 = if may_idle { able.1 } else { now.1 };
         Some(Self { lower, now, able })
@@ -43,9 +44,12 @@ impl<'a> Hop<'a> {
 fn judge(case: &Case) -> Judged {
     let (node, health) = (case.node, case.health()?);
     let gpus = node.gpus.iter().filter(|gpu| gpu.c2c.is_none());
-    let gpus = gpus.map(|gpu| (gpu.bus_id, format!("GPU {}", gpu.index), gpu.bus_id.to_string(), true));
+    let gpus =
+        gpus.map(|gpu| (gpu.bus_id, format!("GPU {}", gpu.index), gpu.bus_id.to_string(), true));
     let hcas = case.compute_hcas().unwrap_or_default().into_iter();
-    let nics = hcas.filter_map(|hca| Some((rails::card(node, hca)?.bus_id, hca.name.clone(), hca.name.clone(), false)));
+    let nics = hcas.filter_map(|hca| {
+        Some((rails::card(node, hca)?.bus_id, hca.name.clone(), hca.name.clone(), false))
+    });
     let ends: Vec<(BusId, String, String, bool)> = gpus.chain(nics).collect();
     applies(!ends.is_empty())?;
 
@@ -56,15 +60,24 @@ fn judge(case: &Case) -> Judged {
             case.could_not_see("some PCIe links do not report their size");
         }
         // An AMD GPU idles behind a switch of its own.
-        let is_its_own = |switch: &PciDevice| *is_gpu && node.pci.get(id).is_some_and(|gpu| gpu.vendor == switch.vendor);
-        let switches = node.switches_above(*id).filter_map(|switch| Hop::above(node, switch, is_its_own(switch)));
+        let is_its_own = |switch: &PciDevice| {
+            *is_gpu && node.pci.get(id).is_some_and(|gpu| gpu.vendor == switch.vendor)
+        };
+        let switches = node
+            .switches_above(*id)
+            .filter_map(|switch| Hop::above(node, switch, is_its_own(switch)));
         hops.extend(own.into_iter().chain(switches).map(|hop| (hop, label, subject)));
     }
     let has_better_twin = |hop: &Hop| {
-        let is_twin = |other: &Hop| (other.lower.vendor, other.lower.device) == (hop.lower.vendor, hop.lower.device);
+        let is_twin = |other: &Hop| {
+            (other.lower.vendor, other.lower.device) == (hop.lower.vendor, hop.lower.device)
+        };
         hops.iter().any(|(other, ..)| is_twin(other) && other.able == hop.able && !other.is_low())
     };
-    let low = hops.iter().filter(|(hop, ..)| hop.is_low() && (!health.is_virtual || has_better_twin(hop))).collect_vec();
+    let low = hops
+        .iter()
+        .filter(|(hop, ..)| hop.is_low() && (!health.is_virtual || has_better_twin(hop)))
+        .collect_vec();
     if health.is_virtual && low.is_empty() {
         return unchecked("a virtual machine does not show the real PCIe links");
     }
@@ -78,11 +91,19 @@ fn judge(case: &Case) -> Judged {
     );
     let line = |hop: &&Hop| {
         let port = hop.lower.parent.map_or(String::new(), |port| port.to_string());
-        format!("{port} to {}: {}, where both ends allow {}", hop.lower.bus_id, hop.lower.link, size(hop.able))
+        format!(
+            "{port} to {}: {}, where both ends allow {}",
+            hop.lower.bus_id,
+            hop.lower.link,
+            size(hop.able)
+        )
     };
-    let finding = low.iter().fold(Finding::new(Warning, Vendor, Observed, message), |finding, (hop, _, subject)| {
-        finding.about_one([(*subject).clone(), hop.lower.bus_id.to_string()])
-    });
+    let finding = low.iter().fold(
+        Finding::new(Warning, Vendor, Observed, message),
+        |finding, (hop, _, subject)| {
+            finding.about_one([(*subject).clone(), hop.lower.bus_id.to_string()])
+        },
+    );
     let fix = "Power-cycle the node; if the link stays low, reseat the card or its riser.";
     Ok(finding.evidence(links.iter().map(line)).fix(fix).when(!low.is_empty()))
 }

@@ -19,10 +19,14 @@ pub const RULE: Rule = Rule {
 /// Why a rail's port is not a spare, if anything shows that.
 fn why_rail_should_be_up(case: &Case, lane: Lane, rails: &[Lane]) -> Option<&'static str> {
     let id = lane.hca.bus_id?;
-    let position = |lane: &Lane| (rails::kind(case.node, lane.hca), lane.hca.bus_id.map(|id| id.function), lane.port.number);
+    let position = |lane: &Lane| {
+        (rails::kind(case.node, lane.hca), lane.hca.bus_id.map(|id| id.function), lane.port.number)
+    };
     let like = rails.iter().filter(|other| position(other) == position(&lane));
     let (up, down): (Vec<&Lane>, Vec<&Lane>) = like.partition(|other| other.port.is_active());
-    let card_is_up = rails.iter().any(|other| other.port.is_active() && other.hca.bus_id.is_some_and(|own| own.same_slot(id)));
+    let card_is_up = rails.iter().any(|other| {
+        other.port.is_active() && other.hca.bus_id.is_some_and(|own| own.same_slot(id))
+    });
     let mut gids = lane.port.gids.iter().flat_map(|table| &table.entries);
     if !up.is_empty() && (!card_is_up || up.len() >= down.len()) {
         Some("the same port is up on other cards")
@@ -45,21 +49,32 @@ fn judge(case: &Case) -> Judged {
     let why = |lane: Lane| match case.in_baseline(lane) {
         _ if case.is_named(lane) => Some("NCCL_IB_HCA names it"),
         Some(before) => before.port.is_active().then_some("the baseline has it up"),
-        None if rails.iter().any(|rail| rail.key() == lane.key()) => why_rail_should_be_up(case, lane, &rails),
+        None if rails.iter().any(|rail| rail.key() == lane.key()) => {
+            why_rail_should_be_up(case, lane, &rails)
+        }
         None => None,
     };
     let down = all.into_iter().filter(|lane| lane.port.state == Ok(PortState::Down));
     let down = down.filter_map(|lane| Some((lane, why(lane)?))).collect_vec();
     let hcas = down.iter().map(|(lane, _)| lane.hca).collect_vec();
     let line = |(lane, why): &(Lane, &str)| {
-        let physical = lane.port.physical_state.as_ref().map_or(String::new(), |state| format!(" ({state})"));
+        let physical =
+            lane.port.physical_state.as_ref().map_or(String::new(), |state| format!(" ({state})"));
         format!("{}: DOWN{physical}, though {why}", lane.file("state"))
     };
-    let message = format!("There is no link on {}{}.", list(down.iter().map(|(lane, _)| lane.name())), case.serving(&hcas));
+    let message = format!(
+        "There is no link on {}{}.",
+        list(down.iter().map(|(lane, _)| lane.name())),
+        case.serving(&hcas)
+    );
     let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
     let finding = finding.affecting(case.served_by(&hcas)).evidence(down.iter().map(line));
     let is_switched_off = |(lane, _): &(Lane, &str)| {
-        let mut own = case.node.interfaces.iter().filter(|own| Some(&own.name) == lane.port.interface.as_ref());
+        let mut own = case
+            .node
+            .interfaces
+            .iter()
+            .filter(|own| Some(&own.name) == lane.port.interface.as_ref());
         lane.port.link_layer == Ok(LinkLayer::Ethernet) && own.any(|own| own.enabled == Ok(false))
     };
     let finding = finding.fix("Check that it is enabled, then the cable and the switch port.");

@@ -25,8 +25,14 @@ fn judge(case: &Case) -> Judged {
         list(lanes.iter().map(|lane| lane.name())),
         case.serving(&hcas)
     );
-    let lines = lanes.iter().filter_map(|lane| Some(format!("{}: {}", lane.file("state"), lane.port.state.ok()?)));
+    let lines = lanes
+        .iter()
+        .filter_map(|lane| Some(format!("{}: {}", lane.file("state"), lane.port.state.ok()?)));
     let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
     let finding = finding.affecting(case.served_by(&hcas)).evidence(lines);
-    case.settled(finding.fix("Start or mend the subnet manager (OpenSM or UFM) of that fabric.").when(!lanes.is_empty()))
+    case.settled(
+        finding
+            .fix("Start or mend the subnet manager (OpenSM or UFM) of that fabric.")
+            .when(!lanes.is_empty()),
+    )
 }

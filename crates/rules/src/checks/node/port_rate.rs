@@ -16,20 +16,29 @@ fn judge(case: &Case) -> Judged {
     let mut lanes = case.compute_ports()?;
     lanes.retain(|lane| lane.port.is_active() && case.is_rail(lane.hca));
     applies(!lanes.is_empty())?;
-    let rate = |lane: Lane| lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s);
+    let rate = |lane: Lane| {
+        lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s)
+    };
     let model = |lane: Lane| rails::model(case.node, lane.hca);
     let mut low = Vec::new();
     for lane in lanes.iter().copied() {
-        let Some(own) = case.seen(&lane.port.rate, &format!("the rate of {}", lane.name())) else { continue };
-        let like = lanes.iter().copied().filter(|other| other.key() != lane.key() && model(*other) == model(lane));
+        let Some(own) = case.seen(&lane.port.rate, &format!("the rate of {}", lane.name())) else {
+            continue;
+        };
+        let like = lanes
+            .iter()
+            .copied()
+            .filter(|other| other.key() != lane.key() && model(*other) == model(lane));
         let expected = match case.in_baseline(lane).and_then(rate) {
             Some(before) => Some(before),
             None => like.filter_map(rate).reduce(f64::max),
         };
         match expected {
-            Some(expected) if own.gbit_per_s < expected  => low.push((lane, own, expected)),
+            Some(expected) if own.gbit_per_s < expected => low.push((lane, own, expected)),
             Some(_) => {}
-            None => case.could_not_see("a rail has no twin to compare its rate with; give --baseline"),
+            None => {
+                case.could_not_see("a rail has no twin to compare its rate with; give --baseline")
+            }
         }
     }
     let hcas = low.iter().map(|(lane, ..)| lane.hca).collect_vec();
@@ -41,10 +50,17 @@ fn judge(case: &Case) -> Judged {
         case.serving(&hcas)
     );
     let lines = low.iter().map(|(lane, own, _)| {
-        let detail = own.lanes.zip(own.generation.as_ref()).map(|(lanes, name)| format!(" ({lanes}X {name})"));
+        let detail = own
+            .lanes
+            .zip(own.generation.as_ref())
+            .map(|(lanes, name)| format!(" ({lanes}X {name})"));
         format!("{}: {} Gb/sec{}", lane.file("rate"), own.gbit_per_s, detail.unwrap_or_default())
     });
     let finding = Finding::new(Warning, Admin, Observed, message).about_hcas(hcas.iter().copied());
     let finding = finding.affecting(case.served_by(&hcas)).evidence(lines);
-    case.settled(finding.fix("Reseat or replace the cable, and check the switch port.").when(!low.is_empty()))
+    case.settled(
+        finding
+            .fix("Reseat or replace the cable, and check the switch port.")
+            .when(!low.is_empty()),
+    )
 }

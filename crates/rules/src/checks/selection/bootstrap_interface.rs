@@ -18,8 +18,19 @@ pub const RULE: Rule = Rule {
 
 const VARIABLE: &str = "NCCL_SOCKET_IFNAME";
 /// The starts of names that Docker, libvirt, Kubernetes and BMCs give to node-local interfaces.
-const LOCAL: [&str; 11] =
-    ["br-", "cali", "cni", "docker", "flannel", "idrac", "kube-ipvs", "nodelocaldns", "podman", "veth", "virbr"];
+const LOCAL: [&str; 11] = [
+    "br-",
+    "cali",
+    "cni",
+    "docker",
+    "flannel",
+    "idrac",
+    "kube-ipvs",
+    "nodelocaldns",
+    "podman",
+    "veth",
+    "virbr",
+];
 
 fn is_local(name: &str) -> bool {
     name == "lo" || LOCAL.iter().any(|start| name.starts_with(start))
@@ -28,7 +39,11 @@ fn is_local(name: &str) -> bool {
 fn judge(case: &Case) -> Judged {
     let plan = case.plan()?;
     let finding = |severity, message| {
-        let up = case.node.interfaces.iter().filter(|own| own.running != Ok(false) && own.master.is_none());
+        let up = case
+            .node
+            .interfaces
+            .iter()
+            .filter(|own| own.running != Ok(false) && own.master.is_none());
         let others = list(up.map(|own| &own.name).filter(|name| !is_local(name)));
         let hint = if others.is_empty() { String::new() } else { format!(" Up here: {others}.") };
         Finding::new(severity, User, Predicted, message)
@@ -54,5 +69,7 @@ fn judge(case: &Case) -> Judged {
         chosen.address.map_or(String::new(), |address| format!(" ({address})")),
         chosen.reason
     );
-    Ok(finding(Warning, message).affecting([&chosen.interface]).when(is_link_local || is_local(&chosen.interface)))
+    Ok(finding(Warning, message)
+        .affecting([&chosen.interface])
+        .when(is_link_local || is_local(&chosen.interface)))
 }

@@ -21,8 +21,9 @@ fn judge(case: &Case) -> Judged {
     applies(case.settings.text("NCCL_IB_HCA").is_some() && !hcas.is_empty())?;
     let filter = &case.filter;
     let ports = || hcas.iter().flat_map(|hca| hca.ports.iter().map(move |port| (hca, port)));
-    let is_unmatched =
-        |entry: &&Entry| !ports().any(|(hca, port)| filter.entry_matches(entry, &hca.name, Some(port.number)));
+    let is_unmatched = |entry: &&Entry| {
+        !ports().any(|(hca, port)| filter.entry_matches(entry, &hca.name, Some(port.number)))
+    };
     let unmatched = filter.entries.iter().filter(is_unmatched).collect_vec();
     let written = |entry: &Entry| match entry.port {
         Some(port) => format!("\"{}:{port}\"", entry.name),
@@ -33,15 +34,21 @@ fn judge(case: &Case) -> Judged {
         let hint = match device {
             Some((hca, _)) => format!("that is an interface; its RDMA device is {}", hca.name),
             None if entry.name.contains(['*', '?', '[']) => "there are no wildcards".into(),
-            None if entry.name.contains(['^', '=']) => "^ and = count only at the start, ^ first".into(),
-            None if entry.name.contains([' ', ';', '"', '\'']) => "only a bare comma separates".into(),
+            None if entry.name.contains(['^', '=']) => {
+                "^ and = count only at the start, ^ first".into()
+            }
+            None if entry.name.contains([' ', ';', '"', '\'']) => {
+                "only a bare comma separates".into()
+            }
             None if case.node.hca(&entry.name).is_some() => "the device has no such port".into(),
             None => return None,
         };
         Some(format!("{}: {hint}", written(entry)))
     };
     let takes_nothing = !ports().any(|(hca, port)| filter.admits(&hca.name, Some(port.number)));
-    let on_sockets = takes_nothing && ports().any(|(_, port)| port.link_layer != Ok(LinkLayer::Unspecified)) && case.plan().is_ok_and(|plan| plan.socket_cause.is_some() && plan.plugin.is_none());
+    let on_sockets = takes_nothing
+        && ports().any(|(_, port)| port.link_layer != Ok(LinkLayer::Unspecified))
+        && case.plan().is_ok_and(|plan| plan.socket_cause.is_some() && plan.plugin.is_none());
     let message = format!(
         "Nothing on this node matches {} in NCCL_IB_HCA{}.",
         list(unmatched.iter().map(|entry| written(entry))),

@@ -19,14 +19,17 @@ pub const RULE: Rule = Rule {
 /// Whether the entry matches only because it ends in the middle of the device's number.
 fn is_accident(entry: &Entry, hca: &Hca) -> bool {
     let is_digit = |letter: char| letter.is_ascii_digit();
-    entry.name.ends_with(is_digit) && hca.name.strip_prefix(&entry.name).is_some_and(|rest| rest.starts_with(is_digit))
+    entry.name.ends_with(is_digit)
+        && hca.name.strip_prefix(&entry.name).is_some_and(|rest| rest.starts_with(is_digit))
 }
 
 fn judge(case: &Case) -> Judged {
     applies(case.settings.text("NCCL_IB_HCA").is_some() && !case.node.hcas.is_empty())?;
     let filter = &case.filter;
     let matching = |hca: &Hca| {
-        let matches = |entry: &&Entry| hca.ports.iter().any(|port| filter.entry_matches(entry, &hca.name, Some(port.number)));
+        let matches = |entry: &&Entry| {
+            hca.ports.iter().any(|port| filter.entry_matches(entry, &hca.name, Some(port.number)))
+        };
         filter.entries.iter().filter(matches).collect_vec()
     };
     let matched = case.node.hcas.iter().filter(|hca| !matching(hca).is_empty());
@@ -40,7 +43,8 @@ fn judge(case: &Case) -> Judged {
     );
     let exact_entries = |hca: &&Hca| {
         let own = matching(hca).into_iter().filter(|entry| !is_accident(entry, hca));
-        own.map(|entry| entry.port.map_or(hca.name.clone(), |port| format!("{}:{port}", hca.name))).collect_vec()
+        own.map(|entry| entry.port.map_or(hca.name.clone(), |port| format!("{}:{port}", hca.name)))
+            .collect_vec()
     };
     let start = if filter.excludes { "^=" } else { "=" };
     let exact = format!("{start}{}", meant.iter().flat_map(exact_entries).unique().join(","));

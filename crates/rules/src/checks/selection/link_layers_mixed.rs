@@ -34,10 +34,16 @@ fn judge(case: &Case) -> Judged {
         true => (Info, "No GPU prefers them now", &listed),
         false => (Error, "A rank on one cannot connect to a rank on the other", &preferred),
     };
-    let message = format!("NCCL takes {} ports ({}) beside {}. {effect}.", name(odd), list(blamed), name(main));
+    let message = format!(
+        "NCCL takes {} ports ({}) beside {}. {effect}.",
+        name(odd),
+        list(blamed),
+        name(main)
+    );
     let value = shell_word(&match case.settings.text("NCCL_IB_HCA") {
- Some(_) => format!("={}", of(&taken, main).join(",")),
- None => format!("^={}", listed.join(",")), });
+        Some(_) => format!("={}", of(&taken, main).join(",")),
+        None => format!("^={}", listed.join(",")),
+    });
     Ok(Finding::new(severity, User, Predicted, message)
         .about(blamed)
         .evidence(case.setting_line("NCCL_IB_HCA"))

@@ -14,16 +14,19 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let plan = case.rdma_plan()?;
-    let rate = |lane: Lane| lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s);
+    let rate = |lane: Lane| {
+        lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s)
+    };
     let rails = case.rails.iter().flat_map(|(_, hca)| Lane::all(hca));
     let fastest = rails.chain(case.ports_in_use().into_iter().map(|(lane, _)| lane));
     let fastest = fastest.filter_map(rate).fold(0.0, f64::max);
     let mut slow = Vec::new();
     for gpu in &plan.gpus {
-        let ports = gpu.picked.iter().filter_map(|index| plan.net(*index)).flat_map(|net| &net.ports);
+        let ports =
+            gpu.picked.iter().filter_map(|index| plan.net(*index)).flat_map(|net| &net.ports);
         let lanes = ports.filter_map(|port| case.lane(&port.device, port.port));
-        
-        let is_slow = |lane: &Lane| rate(*lane).is_some_and(|own| own < fastest) ;
+
+        let is_slow = |lane: &Lane| rate(*lane).is_some_and(|own| own < fastest);
         slow.extend(lanes.filter(is_slow).map(|lane| (gpu.bus_id, lane)));
     }
     let gpus = slow.iter().map(|(gpu, _)| *gpu).collect_vec();
@@ -34,7 +37,9 @@ fn judge(case: &Case) -> Judged {
         list(slow.iter().map(|(_, lane)| rated(*lane)))
     );
     let finding = Finding::new(Warning, User, Predicted, message);
-    let finding = slow.iter().fold(finding, |finding, (gpu, lane)| finding.about_one([lane.hca.name.clone(), gpu.to_string()]));
+    let finding = slow.iter().fold(finding, |finding, (gpu, lane)| {
+        finding.about_one([lane.hca.name.clone(), gpu.to_string()])
+    });
     Ok(finding
         .evidence(case.setting_line("NCCL_IB_HCA"))
         .fix("Leave the slow devices out of NCCL_IB_HCA; for the value: fabdoctor advise")

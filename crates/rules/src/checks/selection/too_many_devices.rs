@@ -14,7 +14,8 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let plan = case.rdma_plan()?;
-    let dropped = plan.skipped.iter().filter(|port| matches!(port.reason, Skip::OverLimit(_))).collect_vec();
+    let dropped =
+        plan.skipped.iter().filter(|port| matches!(port.reason, Skip::OverLimit(_))).collect_vec();
     let Some(Skip::OverLimit(limit)) = dropped.first().map(|port| &port.reason) else {
         return Ok(Vec::new());
     };
@@ -23,7 +24,9 @@ fn judge(case: &Case) -> Judged {
         dropped.len(),
         list(dropped.iter().map(|port| &port.device))
     );
-    Ok(vec![Finding::new(Warning, User, Predicted, message)
-        .about(dropped.iter().map(|port| &port.device))
-        .fix("Name one device for each rail in NCCL_IB_HCA, starting the list with =")])
+    Ok(vec![
+        Finding::new(Warning, User, Predicted, message)
+            .about(dropped.iter().map(|port| &port.device))
+            .fix("Name one device for each rail in NCCL_IB_HCA, starting the list with ="),
+    ])
 }

@@ -26,12 +26,17 @@ fn judge(case: &Case) -> Judged {
     let opens = |hca: &Hca| hca.access == Access::Usable;
     let card = |hca: &Hca| rails::card(node, hca).map(|card| card.bus_id);
     let open_cards = node.hcas.iter().filter(|hca| opens(hca)).map(card).unique().collect_vec();
-    let (open, closed): (Vec<&Hca>, Vec<&Hca>) = compute.iter().partition(|hca| open_cards.contains(&card(hca)));
+    let (open, closed): (Vec<&Hca>, Vec<&Hca>) =
+        compute.iter().partition(|hca| open_cards.contains(&card(hca)));
     // A container with a share of the GPUs has its share of the NICs.
     let is_whole_node = node.unlisted_gpus.is_empty();
     let is_odd = open_cards.is_empty() || (is_whole_node && open.len() >= closed.len());
-    let named = node.hcas.iter().filter(|hca| !opens(hca) && Lane::all(hca).any(|lane| case.is_named(lane)));
-    let closed = closed.into_iter().filter(|_| is_odd).chain(named).unique_by(|hca| &hca.name).collect_vec();
+    let named = node
+        .hcas
+        .iter()
+        .filter(|hca| !opens(hca) && Lane::all(hca).any(|lane| case.is_named(lane)));
+    let closed =
+        closed.into_iter().filter(|_| is_odd).chain(named).unique_by(|hca| &hca.name).collect_vec();
 
     let line = |hca: &&Hca| format!("{}: {}", hca.name, Skip::Unusable(hca.access.clone()));
     let message = format!(

@@ -29,6 +29,7 @@ fn judge(case: &Case) -> Judged {
     let limit = case.model.release.behaviour.max_forced_names;
     let names = |group| str::split(group, ',').filter(|name| !name.is_empty()).skip(limit);
     let dropped = groups.split(';').flat_map(names).collect_vec();
-    let message = format!("NCCL reads {limit} names of a group in {VARIABLE}, and drops {}.", list(&dropped));
+    let message =
+        format!("NCCL reads {limit} names of a group in {VARIABLE}, and drops {}.", list(&dropped));
     Ok(finding(Warning, message).affecting(&dropped).when(!dropped.is_empty()))
 }

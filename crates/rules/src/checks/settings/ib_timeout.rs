@@ -21,7 +21,11 @@ fn judge(case: &Case) -> Judged {
     let retries = case.settings.integer("NCCL_IB_RETRY_CNT").clamp(1, 7);
     let waits = || {
         let once = timeout_seconds(exponent);
-        format!("waits {} an attempt, {} over {retries} retries", seconds(once), seconds(once * retries as f64))
+        format!(
+            "waits {} an attempt, {} over {retries} retries",
+            seconds(once),
+            seconds(once * retries as f64)
+        )
     };
     let (severity, effect) = match exponent {
         1..14 => (Warning, format!("{}: brief congestion will end the job", waits())),

@@ -18,14 +18,17 @@ const VARIABLE: &str = "NCCL_IB_PKEY";
 const MAX_ENTRIES: i64 = 1024;
 
 fn judge(case: &Case) -> Judged {
-    let index = case.number_set(VARIABLE).filter(|index| *index != 0).ok_or(Unjudged::NotApplicable)?;
+    let index =
+        case.number_set(VARIABLE).filter(|index| *index != 0).ok_or(Unjudged::NotApplicable)?;
     case.rdma_plan()?;
     let lanes = case.ports_in_use().into_iter().map(|(lane, _)| lane).collect_vec();
     let table = |lane: Lane| case.health().ok()?.partition_keys.get(&lane.key());
     let lacks = |lane: &Lane| {
         !(0..MAX_ENTRIES).contains(&index)
             || lane.port.link_layer == Ok(LinkLayer::Ethernet)
-            || table(*lane).and_then(|keys| case.seen(keys, "P_Key tables")).is_some_and(|keys| !keys.contains_key(&(index as u32)))
+            || table(*lane)
+                .and_then(|keys| case.seen(keys, "P_Key tables"))
+                .is_some_and(|keys| !keys.contains_key(&(index as u32)))
     };
     let lacking = lanes.into_iter().filter(lacks).collect_vec();
     let Some(first) = lacking.first() else { return Ok(Vec::new()) };

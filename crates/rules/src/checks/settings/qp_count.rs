@@ -24,13 +24,18 @@ fn judge(case: &Case) -> Judged {
     // Without the RDMA transport the value is never used.
     let severity = if case.rdma_plan().is_ok() { Error } else { Warning };
     let finding = if qps < 1 {
-        case.about_setting(severity, QPS, "leaves a connection no queue pair").fix(format!("unset {QPS}"))
+        case.about_setting(severity, QPS, "leaves a connection no queue pair")
+            .fix(format!("unset {QPS}"))
     } else if qps.saturating_mul(members) > MAX_QPS {
-        let times = if members > 1 { format!(", times {members} fused ports,") } else { String::new() };
-        let message = format!("{QPS}={qps}{times} overruns NCCL's limit of {MAX_QPS} queue pairs for a connection.");
+        let times =
+            if members > 1 { format!(", times {members} fused ports,") } else { String::new() };
+        let message = format!(
+            "{QPS}={qps}{times} overruns NCCL's limit of {MAX_QPS} queue pairs for a connection."
+        );
         Finding { message, ..case.about_setting(severity, QPS, "") }.fix(format!("export {QPS}=4"))
     } else if qps == 1 && case.number_set(SPLIT).is_some_and(|split| split != 0) {
-        case.about_setting(Warning, SPLIT, "has no effect with one queue pair").fix(format!("unset {SPLIT}\nOr raise {QPS}, and measure."))
+        case.about_setting(Warning, SPLIT, "has no effect with one queue pair")
+            .fix(format!("unset {SPLIT}\nOr raise {QPS}, and measure."))
     } else {
         return Ok(Vec::new());
     };

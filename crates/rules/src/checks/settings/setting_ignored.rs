@@ -23,7 +23,9 @@ fn judge(case: &Case) -> Judged {
             Standing::Ignored => "is",
             Standing::Misread => "is read as",
             Standing::Unresolved if name.starts_with("NCCL_") => {
-                case.could_not_see(format!("{name} needs a shell or a cluster; give it with --env"));
+                case.could_not_see(format!(
+                    "{name} needs a shell or a cluster; give it with --env"
+                ));
                 return None;
             }
             _ => return None,
@@ -45,7 +47,10 @@ fn fix(setting: &Setting, value: &str) -> String {
         (_, "true" | "yes" | "on") => format!("export {name}=1"),
         (_, "node") if name.ends_with("_LEVEL") => format!("export {name}=PHB"),
         (_, word) => match word.strip_prefix("0x").map(|digits| i64::from_str_radix(digits, 16)) {
- Some(Ok(number)) => format!("export {name}={number}"),
- _ => format!("Correct the value, or unset it. For what it takes:\nfabdoctor explain {name}"), },
+            Some(Ok(number)) => format!("export {name}={number}"),
+            _ => format!(
+                "Correct the value, or unset it. For what it takes:\nfabdoctor explain {name}"
+            ),
+        },
     }
 }

@@ -16,10 +16,15 @@ pub const RULE: Rule = Rule {
 
 /// Whether `name` is `known` with its words in another order, one left out, or IB for NET.
 fn has_same_words(name: &str, known: &str) -> bool {
-    let words = |name: &str| name.replace("_NET_", "_IB_").split('_').map(str::to_owned).sorted().collect_vec();
+    let words = |name: &str| {
+        name.replace("_NET_", "_IB_").split('_').map(str::to_owned).sorted().collect_vec()
+    };
     let (own, all) = (words(name), words(known));
     // Shorter names, such as NCCL_TIMEOUT, are what frameworks choose.
-    own == all || (own.len() > 2 && own.len() + 1 == all.len() && own.iter().all(|word| all.contains(word)))
+    own == all
+        || (own.len() > 2
+            && own.len() + 1 == all.len()
+            && own.iter().all(|word| all.contains(word)))
 }
 
 fn likely_name(name: &str) -> Option<&'static str> {
@@ -28,8 +33,11 @@ fn likely_name(name: &str) -> Option<&'static str> {
     let allowed = (name.len() / 8).clamp(1, 2);
     let by_letters = known().filter(|known| known.len().abs_diff(name.len()) <= allowed);
     let by_letters = by_letters.map(|known| (strsim::osa_distance(&name, known), known)).min();
-    let by_letters = by_letters.filter(|(distance, _)| *distance <= allowed).map(|(_, known)| known);
-    by_letters.or_else(|| known().filter(|known| has_same_words(&name, known)).min_by_key(|known| known.len()))
+    let by_letters =
+        by_letters.filter(|(distance, _)| *distance <= allowed).map(|(_, known)| known);
+    by_letters.or_else(|| {
+        known().filter(|known| has_same_words(&name, known)).min_by_key(|known| known.len())
+    })
 }
 
 fn judge(case: &Case) -> Judged {
@@ -37,7 +45,10 @@ fn judge(case: &Case) -> Judged {
     let finding = |setting: &Setting| {
         let (name, value) = (&setting.winner.name, setting.winner.text()?);
         // RCCL has twins of many of NCCL's variables.
-        if Variable::find(name).is_some() || setting.intended_name().is_some() || name.starts_with("RCCL_") {
+        if Variable::find(name).is_some()
+            || setting.intended_name().is_some()
+            || name.starts_with("RCCL_")
+        {
             return None;
         }
         let likely = likely_name(name)?;

@@ -15,23 +15,36 @@ pub const RULE: Rule = Rule {
     judge,
 };
 
-const RANGES: [(&str, i64); 3] = [("NCCL_IB_TC", 255), ("NCCL_IB_FIFO_TC", 255), ("NCCL_IB_SL", 15)];
+const RANGES: [(&str, i64); 3] =
+    [("NCCL_IB_TC", 255), ("NCCL_IB_FIFO_TC", 255), ("NCCL_IB_SL", 15)];
 /// The DSCPs that RoCE fabrics commonly use.
 const USUAL_DSCPS: [i64; 4] = [24, 26, 46, 48];
 
 fn judge(case: &Case) -> Judged {
-    let set = RANGES.iter().filter_map(|(name, most)| Some((*name, *most, case.number_set(name)?))).collect_vec();
+    let set = RANGES
+        .iter()
+        .filter_map(|(name, most)| Some((*name, *most, case.number_set(name)?)))
+        .collect_vec();
     applies(!set.is_empty())?;
     let ports = case.ports_in_use();
-    let only_infiniband = !ports.is_empty() && ports.iter().all(|(_, port)| port.link_layer == Some(LinkLayer::InfiniBand));
+    let only_infiniband = !ports.is_empty()
+        && ports.iter().all(|(_, port)| port.link_layer == Some(LinkLayer::InfiniBand));
     let finding = |(name, most, value): (&str, i64, i64)| {
         let is_class = name.ends_with("TC");
         let (severity, effect, fix) = if !(-1..=most).contains(&value) {
-            (Warning, format!("is outside 0 to {most}, so packets will carry another value"), format!("Correct it, or unset {name}."))
+            (
+                Warning,
+                format!("is outside 0 to {most}, so packets will carry another value"),
+                format!("Correct it, or unset {name}."),
+            )
         } else if is_class && only_infiniband && value > 0 {
             (Info, "has no effect on InfiniBand".into(), format!("unset {name}"))
         } else if is_class && USUAL_DSCPS.contains(&value) {
-            (Info, format!("gives DSCP {}", value / 4), format!("If DSCP {value} was meant: export {name}={}", value * 4 + 2))
+            (
+                Info,
+                format!("gives DSCP {}", value / 4),
+                format!("If DSCP {value} was meant: export {name}={}", value * 4 + 2),
+            )
         } else {
             return None;
         };
