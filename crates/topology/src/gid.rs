@@ -30,6 +30,11 @@ impl Gid {
         self.value.to_canonical()
     }
 
+    /// RoCE v2 with an address that a router forwards.
+    pub fn is_routable(&self) -> bool {
+        self.kind == Ok(GidKind::RoceV2) && !self.is_link_local()
+    }
+
     pub fn is_link_local(&self) -> bool {
         self.value.segments()[..4] == [0xfe80, 0, 0, 0]
     }

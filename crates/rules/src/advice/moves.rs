@@ -108,13 +108,8 @@ fn workaround(trial: &Trial) -> Option<Edit> {
         None | Some(Failure::Fusion { .. }) => Some(set("NCCL_NET_MERGE_LEVEL", "LOC")),
         Some(Failure::CrashWithoutMlx5) => Some(set("NCCL_GIN_TYPE", "2")),
         Some(Failure::UnevenNets) => Some(set("NCCL_PXN_DISABLE", "1")),
-        Some(failure) => is_topologys(failure).then(|| set(TOPO_FILE, "")),
+        Some(failure) => failure.is_of_topology_file().then(|| set(TOPO_FILE, "")),
     }
-}
-
-fn is_topologys(failure: &Failure) -> bool {
-    use Failure::{MissingAttribute, TopologyFile, UnlistedNumaNode};
-    matches!(failure, TopologyFile { .. } | MissingAttribute { .. } | UnlistedNumaNode(_))
 }
 
 /// NCCL's own choice in either family, then the indexes that suit the most ports.
@@ -145,7 +140,7 @@ pub fn is_flat(node: &Node) -> bool {
 fn knows_better(node: &Node, trial: &Trial) -> bool {
     let Some(file) = &trial.settings.topology else { return false };
     let mut pairs = trial.plan.gpus.iter().flat_map(|gpu| &gpu.pairs);
-    let does_harm = trial.plan.failure.as_ref().is_some_and(is_topologys)
+    let does_harm = trial.plan.failure.as_ref().is_some_and(Failure::is_of_topology_file)
         || pairs.any(|pair| pair.receive == Verdict::OffInFile);
     match file.state {
         TopologyFileState::Unreadable(why) => why != Unknown::Absent,

@@ -160,9 +160,9 @@ pub(super) struct Score {
 
 impl Outcome {
     pub(super) fn of(node: &Node, plan: &Plan) -> Self {
-        let has_no_net = plan.transport == Some(Transport::Ib) && plan.nets.is_empty();
         let failure = plan.failure.as_ref().map(ToString::to_string).or_else(|| {
-            has_no_net.then(|| "NCCL fuses every port into a net that it cannot place".to_owned())
+            plan.is_left_no_net()
+                .then(|| "NCCL fuses every port into a net that it cannot place".to_owned())
         });
         let gpus = if failure.is_some() { &[] } else { plan.gpus.as_slice() };
         let picked = gpus.iter().flat_map(|gpu| &gpu.picked).sorted().dedup();

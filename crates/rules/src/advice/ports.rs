@@ -1,6 +1,6 @@
 //! Values for `NCCL_IB_HCA`.
 
-use fabdoctor_topology::{Gid, GidKind, Node};
+use fabdoctor_topology::{Gid, Node};
 use itertools::Itertools;
 
 use super::outcome::{UsedPort, find_port, wire_rates};
@@ -35,7 +35,7 @@ pub fn roce_v2_gids<'a>(
 ) -> impl Iterator<Item = &'a Gid> + use<'a> {
     let table = find_port(node, &port.device, port.port).and_then(|port| port.gids.as_ref().ok());
     let gids = table.into_iter().flat_map(|table| &table.entries);
-    gids.filter(|gid| gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local())
+    gids.filter(|gid| gid.is_routable())
 }
 
 /// The job's list as its writer meant it, if NCCL takes other ports than that: without spaces,

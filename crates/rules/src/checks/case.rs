@@ -35,6 +35,11 @@ impl<'a> Lane<'a> {
         format!("/sys/class/infiniband/{}/ports/{}/{name}", self.hca.name, self.port.number)
     }
 
+    /// In Gb/s. The rate of a port that is not active means nothing.
+    pub fn active_rate(self) -> Option<f64> {
+        self.port.rate.as_ref().ok().filter(|_| self.port.is_active()).map(|rate| rate.gbit_per_s)
+    }
+
     pub fn key(self) -> (String, u32) {
         (self.hca.name.clone(), self.port.number)
     }
@@ -187,7 +192,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_rail(&self, hca: &Hca) -> bool {
-        let card = |hca| rails::card(self.node, hca).map(|card| card.bus_id);
+        let card = |hca| rails::card_id(self.node, hca);
         self.rails.iter().any(|(_, rail)| card(rail) == card(hca))
     }
 

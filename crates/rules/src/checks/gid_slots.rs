@@ -29,7 +29,7 @@ impl Slot<'_> {
     }
 
     pub fn is_routable(&self) -> bool {
-        self.gid.is_some_and(is_routable)
+        self.gid.is_some_and(Gid::is_routable)
     }
 
     pub fn line(&self) -> String {
@@ -42,10 +42,6 @@ impl Slot<'_> {
             }
         }
     }
-}
-
-pub fn is_routable(gid: &Gid) -> bool {
-    gid.kind == Ok(GidKind::RoceV2) && !gid.is_link_local()
 }
 
 /// Those whose table is known. InfiniBand is addressed by LID, and has none.

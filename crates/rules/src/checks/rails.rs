@@ -65,3 +65,7 @@ pub(crate) fn kind(node: &Node, hca: &Hca) -> Kind {
 pub(crate) fn model(node: &Node, hca: &Hca) -> (Kind, Option<String>) {
     (kind(node, hca), hca.board_id.clone().ok())
 }
+
+pub(crate) fn card_id(node: &Node, hca: &Hca) -> Option<BusId> {
+    card(node, hca).map(|card| card.bus_id)
+}

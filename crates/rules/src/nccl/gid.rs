@@ -149,11 +149,7 @@ pub(crate) fn index_for_all(context: &Context) -> Option<u32> {
     let roce = devices.iter().filter(|device| device.port.link_layer == Ok(LinkLayer::Ethernet));
     let tables: Vec<&GidTable> = roce.flat_map(|device| &device.port.gids).collect();
     let suits = |index: u32, ipv6: bool| {
-        let good = |gid: &Gid| {
-            gid.kind == Ok(GidKind::RoceV2)
-                && !gid.is_link_local()
-                && gid.address().is_ipv6() == ipv6
-        };
+        let good = |gid: &Gid| gid.is_routable() && gid.address().is_ipv6() == ipv6;
         tables.iter().all(|table| table.get(index).is_some_and(good))
     };
     let indexes = tables.first()?.entries.iter().map(|gid| gid.index);

@@ -50,6 +50,15 @@ pub enum Failure {
     },
 }
 
+impl Failure {
+    pub(crate) fn is_of_topology_file(&self) -> bool {
+        matches!(
+            self,
+            Self::TopologyFile { .. } | Self::MissingAttribute { .. } | Self::UnlistedNumaNode(_)
+        )
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -232,6 +241,11 @@ impl Plan {
         let cannot =
             |index: &usize| self.net(*index).is_some_and(|net| !net.registration.is_possible());
         self.gpus.iter().filter(|gpu| gpu.picked.iter().any(cannot)).map(|gpu| gpu.bus_id).collect()
+    }
+
+    /// NCCL finishes its topology, and fails only when it looks for a net to connect through.
+    pub(crate) fn is_left_no_net(&self) -> bool {
+        self.transport == Some(Transport::Ib) && self.nets.is_empty()
     }
 
     pub fn net(&self, index: usize) -> Option<&Net> {

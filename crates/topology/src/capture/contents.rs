@@ -2,7 +2,7 @@
 //! those that NCCL, `lspci` and a vendor would read.
 
 use crate::source::Dir;
-use crate::{BusId, Health, Node, Source, hca, interface, pci};
+use crate::{BusId, Health, Node, Source, hca, health, interface, pci};
 
 pub const GROUPS: [&str; 9] =
     ["system", "pci", "pci-config", "rdma", "gids", "counters", "interfaces", "limits", "job"];
@@ -44,7 +44,6 @@ const HCA: &[&str] = &["hca_type", "hw_rev", "node_desc", "node_guid"];
 const PORT: &[&str] = &["cap_mask", "lid", "lid_mask_count", "sm_lid", "sm_sl"];
 const INTERFACE: &[&str] =
     &["address", "bonding/mode", "bonding/slaves", "carrier", "iflink", "speed", "type", "uevent"];
-const VPD_BYTES: usize = 1024;
 
 /// The results are not needed: the source is recording.
 fn read_each(dir: &Dir, paths: &[&str]) {
@@ -111,10 +110,8 @@ fn read_functions(source: &Source, node: &Node) -> Vec<BusId> {
             continue;
         }
         read_each(&dir, PHYSICAL_FUNCTION);
-        if device.is_some_and(pci::PciDevice::is_rdma_capable) {
-            let vpd = dir.head("vpd", VPD_BYTES).unwrap_or_default();
-            switch_managers
-                .extend(String::from_utf8_lossy(&vpd).contains("SMDL=SW_MNG").then_some(id));
+        if device.is_some_and(pci::PciDevice::is_rdma_capable) && health::has_switch_marker(&dir) {
+            switch_managers.push(id);
         }
     }
     switch_managers

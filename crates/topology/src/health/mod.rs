@@ -148,6 +148,12 @@ fn empty_ports(source: &Source, node: &Node, gpu: BusId) -> Vec<(BusId, BusId)> 
     ports.filter(is_empty).map(|port| (port, switch.bus_id)).collect()
 }
 
+pub(crate) fn has_switch_marker(function: &Dir) -> bool {
+    function
+        .head("vpd", VPD_BYTES)
+        .is_ok_and(|vpd| String::from_utf8_lossy(&vpd).contains("SMDL=SW_MNG"))
+}
+
 /// The marker is not on every function of such a card.
 fn switch_managers(source: &Source, node: &Node, cards: &[BusId]) -> Vec<BusId> {
     // VPD is slow to read, and only these cards have an x2 link and four functions.
@@ -156,10 +162,8 @@ fn switch_managers(source: &Source, node: &Node, cards: &[BusId]) -> Vec<BusId> 
         functions(**id).count() > 2
             || node.pci.get(id).is_some_and(|card| card.link.lanes().is_some_and(|n| n <= 4))
     };
-    let is_marked = |id: &&BusId| {
-        let vpd = function_dir(source, **id).and_then(|dir| dir.head("vpd", VPD_BYTES));
-        vpd.is_ok_and(|vpd| String::from_utf8_lossy(&vpd).contains("SMDL=SW_MNG"))
-    };
+    let is_marked =
+        |id: &&BusId| function_dir(source, **id).is_ok_and(|dir| has_switch_marker(&dir));
     let suspects = cards.iter().filter(is_suspect).flat_map(|id| functions(*id));
     source.quietly(|| suspects.filter(is_marked).copied().collect())
 }

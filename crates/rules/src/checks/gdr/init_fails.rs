@@ -1,5 +1,5 @@
 use crate::checks::prelude::*;
-use crate::nccl::{Failure, NoGpu, Transport};
+use crate::nccl::{Failure, NoGpu};
 
 pub const RULE: Rule = Rule {
     id: "init-fails",
@@ -31,8 +31,7 @@ fn judge(case: &Case) -> Judged {
     }
     let plan = case.plan()?;
     let Some(failure) = &plan.failure else {
-        // NCCL finishes its topology, and fails only when it looks for a net to connect through.
-        if plan.transport == Some(Transport::Ib) && plan.nets.is_empty() {
+        if plan.is_left_no_net() {
             let why = "NCCL fuses every port into a net that has no place in its topology";
             let fix = match case.settings.text("NCCL_NET_FORCE_MERGE") {
                 Some(_) => "unset NCCL_NET_FORCE_MERGE; export NCCL_NET_MERGE_LEVEL=LOC",

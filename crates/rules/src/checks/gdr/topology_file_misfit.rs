@@ -2,7 +2,6 @@ use fabdoctor_job::TopologyFileState;
 use fabdoctor_topology::{BusId, Element};
 
 use crate::checks::prelude::*;
-use crate::nccl::Failure;
 
 pub const RULE: Rule = Rule {
     id: "topology-file-misfit",
@@ -29,12 +28,7 @@ fn judge(case: &Case) -> Judged {
             .evidence(case.setting_line("NCCL_TOPO_FILE"))
             .fix("Use the file that was made for this machine type, or unset NCCL_TOPO_FILE.")
     };
-    if let Some(
-        failure @ (Failure::TopologyFile { .. }
-        | Failure::MissingAttribute { .. }
-        | Failure::UnlistedNumaNode(_)),
-    ) = &plan.failure
-    {
+    if let Some(failure) = plan.failure.as_ref().filter(|failure| failure.is_of_topology_file()) {
         return Ok(vec![finding(Error, format!("The job will not start: {failure}."))]);
     }
     let setting = case.settings.topology.as_ref().ok_or(Unjudged::NotApplicable)?;

@@ -20,7 +20,7 @@ fn judge(case: &Case) -> Judged {
         let mut entries = slot.lane.port.gids.iter().flat_map(|table| &table.entries);
         slot.choice.reason == GidReason::DefaultZero
             && !slot.is_routable()
-            && entries.any(gid_slots::is_routable)
+            && entries.any(|gid| gid.is_routable())
     };
     let poor = slots.iter().filter(misses_better).collect_vec();
     let (severity, effect) = match poor.iter().any(|slot| slot.choice.failure.is_some()) {

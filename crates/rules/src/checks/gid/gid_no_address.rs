@@ -1,4 +1,4 @@
-use fabdoctor_topology::LinkLayer;
+use fabdoctor_topology::{Gid, LinkLayer};
 
 use crate::checks::gid_slots::{self, Slot};
 use crate::checks::prelude::*;
@@ -23,7 +23,7 @@ fn judge(case: &Case) -> Judged {
     let entries = |slot: &Slot| {
         slot.lane.port.gids.iter().flat_map(|table| table.entries.clone()).collect_vec()
     };
-    let has_any = |slot: &Slot| entries(slot).iter().any(gid_slots::is_routable);
+    let has_any = |slot: &Slot| entries(slot).iter().any(Gid::is_routable);
     let lacks = |slot: &&Slot| match slot.choice.reason {
         _ if matches!(
             slot.choice.failure,

@@ -16,9 +16,6 @@ fn judge(case: &Case) -> Judged {
     let mut lanes = case.compute_ports()?;
     lanes.retain(|lane| lane.port.is_active() && case.is_rail(lane.hca));
     applies(!lanes.is_empty())?;
-    let rate = |lane: Lane| {
-        lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s)
-    };
     let model = |lane: Lane| rails::model(case.node, lane.hca);
     let mut low = Vec::new();
     for lane in lanes.iter().copied() {
@@ -29,9 +26,9 @@ fn judge(case: &Case) -> Judged {
             .iter()
             .copied()
             .filter(|other| other.key() != lane.key() && model(*other) == model(lane));
-        let expected = match case.in_baseline(lane).and_then(rate) {
+        let expected = match case.in_baseline(lane).and_then(Lane::active_rate) {
             Some(before) => Some(before),
-            None => like.filter_map(rate).reduce(f64::max),
+            None => like.filter_map(Lane::active_rate).reduce(f64::max),
         };
         match expected {
             Some(expected) if own.gbit_per_s < expected => low.push((lane, own, expected)),

@@ -14,23 +14,21 @@ pub const RULE: Rule = Rule {
 
 fn judge(case: &Case) -> Judged {
     let plan = case.rdma_plan()?;
-    let rate = |lane: Lane| {
-        lane.port.rate.as_ref().ok().filter(|_| lane.port.is_active()).map(|rate| rate.gbit_per_s)
-    };
     let rails = case.rails.iter().flat_map(|(_, hca)| Lane::all(hca));
     let fastest = rails.chain(case.ports_in_use().into_iter().map(|(lane, _)| lane));
-    let fastest = fastest.filter_map(rate).fold(0.0, f64::max);
+    let fastest = fastest.filter_map(Lane::active_rate).fold(0.0, f64::max);
     let mut slow = Vec::new();
     for gpu in &plan.gpus {
         let ports =
             gpu.picked.iter().filter_map(|index| plan.net(*index)).flat_map(|net| &net.ports);
         let lanes = ports.filter_map(|port| case.lane(&port.device, port.port));
 
-        let is_slow = |lane: &Lane| rate(*lane).is_some_and(|own| own < fastest);
+        let is_slow = |lane: &Lane| lane.active_rate().is_some_and(|own| own < fastest);
         slow.extend(lanes.filter(is_slow).map(|lane| (gpu.bus_id, lane)));
     }
     let gpus = slow.iter().map(|(gpu, _)| *gpu).collect_vec();
-    let rated = |lane: Lane| format!("{} ({} Gb/s)", lane.name(), rate(lane).unwrap_or_default());
+    let rated =
+        |lane: Lane| format!("{} ({} Gb/s)", lane.name(), lane.active_rate().unwrap_or_default());
     let message = format!(
         "Traffic of {} goes through {}, where the rails run at {fastest} Gb/s.",
         case.gpu_names(&gpus),
